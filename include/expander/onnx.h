@@ -1,0 +1,30 @@
+// ONNX files in and out.
+#ifndef EXPANDER_ONNX_H_
+#define EXPANDER_ONNX_H_
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "expander/expander.h"
+
+namespace expander {
+
+// An untyped graph of `onnx.*` ops. Its weights stay in the mapped files.
+absl::StatusOr<Graph> LoadOnnx(const std::string& path);
+
+// As `Expand`, then takes each node that is not an ONNX op to its ONNX form. Unless `options` names
+// an opset, the graph's is kept, and raised only as far as the result needs.
+absl::StatusOr<Graph> ExpandToOnnx(const Graph& graph, const Target& target,
+                                   const ExpandOptions& options = {});
+
+// Writes the model whole or not at all. Nodes that are not ONNX ops take their ONNX forms first.
+absl::Status SaveOnnx(const Graph& graph, const std::string& path);
+
+// A `TensorProto` file (`.pb`), as in ONNX's backend tests.
+absl::StatusOr<Tensor> LoadOnnxTensor(const std::string& path);
+absl::Status SaveOnnxTensor(const Tensor& tensor, const std::string& name, const std::string& path);
+
+}  // namespace expander
+
+#endif  // EXPANDER_ONNX_H_

@@ -1,0 +1,85 @@
+// The process-wide table of expanders. Include `ir_builder.h` to use it.
+#ifndef EXPANDER_REGISTRY_H_
+#define EXPANDER_REGISTRY_H_
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "expander/emitter.h"
+
+namespace expander {
+
+class DefaultIrBuilder;
+class IrBuilder;
+struct Registration;
+
+using ExpandFunc = std::function<NodePtrList(const DefaultIrBuilder*)>;
+
+// Safe to use from several threads.
+class IrBuilderRegistry {
+ public:
+  using CreatorFunc = std::function<std::unique_ptr<IrBuilder>()>;
+  // A user's registration outranks a built-in one, whichever runs first.
+  enum class Origin { kUser, kBuiltIn };
+
+  static IrBuilderRegistry& Instance();
+
+  bool HasOp(std::string_view name) const;
+  // A new builder for the op's definition, or null.
+  std::unique_ptr<IrBuilder> GetOp(std::string_view name) const;
+
+  // Registers an op's definition, and replaces an earlier one. `SetBody` comes last.
+  class RegHelper {
+   public:
+    explicit RegHelper(std::string name, Origin origin = Origin::kUser);
+    RegHelper(std::string name, CreatorFunc creator, Origin origin = Origin::kUser);
+
+    // Operands, then attributes: "x, scale?, rest...; axis=-1, required, optional?". The driver
+    // checks calls against it, fills in defaults, and pads absent operands with `None`.
+    RegHelper& Takes(std::string signature);
+    // f16 and bf16 operands are widened to f32. If the first float operand is such, f32 results are
+    // rounded to its dtype.
+    RegHelper& ComputeInF32();
+    // For this processor only.
+    RegHelper& ForProcessor(std::string processor);
+    // Adds a way to write the op, tried after the definition.
+    RegHelper& AsAlternative(std::string label);
+    // Adds the op's form in another op set, tried before the definition.
+    RegHelper& AsForm(std::string label);
+    // Which of the returned nodes are results; the rest exist for their `Assign`.
+    RegHelper& SetRealOutputIndices(std::vector<size_t> indices);
+    RegHelper& SetBody(ExpandFunc func);
+
+   private:
+    std::shared_ptr<Registration> registration_;
+  };
+
+ private:
+  IrBuilderRegistry() = default;
+};
+
+}  // namespace expander
+
+#ifndef EXPANDER_REGISTRATION_ORIGIN
+#define EXPANDER_REGISTRATION_ORIGIN ::expander::IrBuilderRegistry::Origin::kUser
+#endif
+
+#define JOIN(x, y) x##y
+#define UNIQUE_NAME(prefix, counter) JOIN(prefix, counter)
+
+#define REG_EXPANDER_FUNC(name)                                                       \
+  [[maybe_unused]] static const ::expander::IrBuilderRegistry::RegHelper UNIQUE_NAME( \
+      expander_registration_, __COUNTER__) =                                          \
+      ::expander::IrBuilderRegistry::RegHelper(name, EXPANDER_REGISTRATION_ORIGIN)
+
+#define REG_EXPANDER_CLASS(name, cls)                                                       \
+  [[maybe_unused]] static const ::expander::IrBuilderRegistry::RegHelper UNIQUE_NAME(       \
+      expander_registration_, __COUNTER__)(                                                 \
+      name, [] { return std::unique_ptr<::expander::IrBuilder>(std::make_unique<cls>()); }, \
+      EXPANDER_REGISTRATION_ORIGIN)
+
+#endif  // EXPANDER_REGISTRY_H_

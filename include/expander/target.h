@@ -1,0 +1,51 @@
+// Targets, and the driver that expands ops to one through any `Emitter`.
+#ifndef EXPANDER_TARGET_H_
+#define EXPANDER_TARGET_H_
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "expander/emitter.h"
+
+namespace expander {
+
+struct Target {
+  // Shown in messages.
+  std::string name;
+  // What bodies see as `processor()`.
+  std::string processor;
+  // Is this op legal with these operand types and attributes? Defaults are filled in.
+  std::function<bool(const Call&)> is_legal;
+  // Optional: why not, such as "the target takes Exp for f16, f32 only".
+  std::function<std::string(const Call&)> why_not;
+};
+
+// "primitives" (every meta-op), "cpu", "vulkan", "metal" or "aicore".
+absl::StatusOr<Target> BuiltInTarget(std::string_view name);
+// The text of a target file. `name` is used in messages.
+absl::StatusOr<Target> ParseTarget(std::string_view text, std::string_view name);
+// A built-in target's name, or a target file's path.
+absl::StatusOr<Target> LoadTarget(const std::string& name_or_path);
+
+// Expands ops straight into a host's IR. The host sees only live nodes that the target takes.
+class Driver {
+ public:
+  // `host` must outlive the driver.
+  Driver(Emitter& host, Target target);
+  ~Driver();
+
+  // `operands` and the results are the host's nodes. On failure nothing has been emitted.
+  absl::StatusOr<NodePtrList> Expand(std::string op, const NodePtrList& operands, Attrs attrs = {});
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace expander
+
+#endif  // EXPANDER_TARGET_H_

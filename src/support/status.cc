@@ -1,0 +1,22 @@
+#include "support/status.h"
+
+#include <exception>
+#include <new>
+
+namespace expander {
+
+absl::Status CurrentExceptionStatus() {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return absl::InvalidArgumentError(error.what());
+  } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError("out of memory");
+  } catch (const std::exception& error) {
+    return absl::InternalError(error.what());
+  } catch (...) {
+    return absl::InternalError("an exception of unknown type was thrown");
+  }
+}
+
+}  // namespace expander

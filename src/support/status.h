@@ -1,0 +1,43 @@
+// The boundary between exceptions, used inside the library, and the statuses that it returns.
+#ifndef EXPANDER_SUPPORT_STATUS_H_
+#define EXPANDER_SUPPORT_STATUS_H_
+
+#include <string>
+#include <type_traits>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "expander/error.h"
+
+namespace expander {
+
+// The exception being handled, as a status.
+absl::Status CurrentExceptionStatus();
+
+// Runs `work`, and returns its result or whatever it threw.
+template <typename Work>
+auto Catching(Work&& work) {
+  using Result = std::invoke_result_t<Work>;
+  using Wrapped = std::conditional_t<std::is_void_v<Result>, absl::Status, absl::StatusOr<Result>>;
+  try {
+    if constexpr (std::is_void_v<Result>) {
+      work();
+      return Wrapped();
+    } else {
+      return Wrapped(work());
+    }
+  } catch (...) {
+    return Wrapped(CurrentExceptionStatus());
+  }
+}
+
+template <typename T>
+T ValueOrThrow(absl::StatusOr<T> result) {
+  if (!result.ok()) throw Error(std::string(result.status().message()));
+  return *std::move(result);
+}
+
+}  // namespace expander
+
+#endif  // EXPANDER_SUPPORT_STATUS_H_
