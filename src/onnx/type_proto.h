@@ -1,0 +1,34 @@
+// `TypeProto` to `TensorType` and back.
+#ifndef EXPANDER_ONNX_TYPE_PROTO_H_
+#define EXPANDER_ONNX_TYPE_PROTO_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "expander/types.h"
+#include "onnx/wire.h"
+
+namespace expander::onnx_io {
+
+// Throws `Error` for an id that the library does not know.
+DType DTypeWithId(int64_t id);
+
+// Gives each unnamed dimension of a model its own symbol. A type that is not a tensor becomes
+// opaque, with a spelling such as "sequence(f32[n, 3])" or "map(i64, f32[])".
+class TypeReader {
+ public:
+  TensorType Read(const pb::TypeProto& proto);
+
+ private:
+  template <typename TensorProto>
+  TensorType ReadTensor(const TensorProto& proto);
+
+  size_t unnamed_sizes_ = 0;
+};
+
+pb::TypeProto ToProto(const TensorType& type);
+
+}  // namespace expander::onnx_io
+
+#endif  // EXPANDER_ONNX_TYPE_PROTO_H_
