@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
+
+import onnx
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("EXPANDER_BUILD_DIR", ROOT / "build")).resolve()

@@ -1,0 +1,57 @@
+"""Runs the cases in `op_cases/`, and checks that no op is without one."""
+
+import re
+
+import harness
+import pytest
+from op_harness import FAMILIES, Sizes, misuse_cases, value_cases
+
+each_family = pytest.mark.parametrize("family", FAMILIES)
+
+
+def listed_ops():
+    return {line.split()[0] for line in harness.expander("ops").stdout.splitlines()}
+
+
+@pytest.mark.parametrize("sizes", [Sizes.STATIC, Sizes.SYMBOLIC], ids=lambda sizes: sizes.value)
+@each_family
+def test_values(family, sizes, backend, cases):
+    for case in value_cases(family):
+        case.add_to(cases, sizes)
+    cases.assert_pass(backend)
+
+
+@each_family
+def test_values_when_no_two_sizes_are_known_to_be_equal(family, cases):
+    for case in value_cases(family):
+        case.add_to(cases, Sizes.UNRELATED)
+    cases.assert_pass("interp")
+
+
+@each_family
+def test_misuse_names_the_op_and_the_rule(family, tmp_path):
+    faults = []
+    for i, case in enumerate(misuse_cases(family)):
+        folder = tmp_path / str(i)
+        model = harness.write_model(folder, case.text(Sizes.STATIC))
+        inputs = [f"--input={path}" for path in harness.write_tensors(folder, "input", case.inputs)]
+        options = ("--backend", "interp", "--output-dir", folder / "outputs")
+        done = harness.expander("run", model, *inputs, *options, status=None)
+        message = done.stderr.replace(str(model), "")
+        if done.returncode != 1 or case.ops[0] not in message or case.rule not in message:
+            faults.append(f"{model}: wanted {case.rule!r}, got status {done.returncode}: {message}")
+    assert not faults, "\n".join(faults)
+
+
+def test_every_op_has_a_case():
+    covered = {op for family in FAMILIES for case in value_cases(family) for op in case.ops}
+    missing = listed_ops() - covered
+    assert not missing, f"add cases to op_cases/ for {', '.join(sorted(missing))}"
+
+
+@harness.needs_shared
+def test_every_specified_op_is_listed():
+    table = (harness.SHARED / "operators.md").read_text()
+    specified = set(re.findall(r"^\| `([\w.]+)` \|", table, re.MULTILINE))
+    assert specified
+    assert specified - listed_ops() == set()
