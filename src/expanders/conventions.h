@@ -1,0 +1,123 @@
+// Operand and attribute conventions that the neural-network ops share.
+#ifndef EXPANDER_EXPANDERS_CONVENTIONS_H_
+#define EXPANDER_EXPANDERS_CONVENTIONS_H_
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <limits>
+#include <string>
+#include <string_view>
+
+#include "expander/ir_builder.h"
+
+namespace expander {
+
+inline constexpr double kMinusInfinity = -std::numeric_limits<double>::infinity();
+
+// A string attribute that must be one of `choices`.
+inline std::string ChoiceOf(const IrBuilder* ib, std::string_view name,
+                            std::initializer_list<std::string_view> choices) {
+  auto value = ib->attr<std::string>(name);
+  Require(std::ranges::count(choices, value) > 0, name, " must be one of ", choices, ", but is \"",
+          value, "\"");
+  return value;
+}
+
+inline int64_t PositiveAttr(const IrBuilder* ib, std::string_view name) {
+  const auto value = ib->attr<int64_t>(name);
+  Require(value > 0, name, " must be positive, but is ", value);
+  return value;
+}
+
+// An attribute that names a float type by its number in ONNX.
+inline DType FloatTypeAttr(const IrBuilder* ib, std::string_view name) {
+  const auto code = ib->attr<int64_t>(name);
+  for (const DType dtype : {DType::kF32, DType::kF64, DType::kF16, DType::kBF16}) {
+    if (code == static_cast<int64_t>(dtype)) return dtype;
+  }
+  Fail(name, " must name a float type, but is ", code);
+}
+
+// Those of the named attributes that the op has, to hand on to another op.
+inline Attrs PassOn(const IrBuilder* ib, std::initializer_list<std::string_view> names,
+                    Attrs more = {}) {
+  for (const std::string_view name : names) {
+    if (const Attr value = ib->attr(name)) more.emplace(name, value);
+  }
+  return more;
+}
+
+inline void RequireRank(const NodePtr& x, std::string_view name, int64_t rank) {
+  Require(x->rank() == rank, "expected ", name, " of rank ", rank, ", but found ", x->type());
+}
+
+inline void RequireRankAtLeast(const NodePtr& x, std::string_view name, int64_t rank) {
+  Require(x->rank() >= rank, "expected ", name, " of rank ", rank, " or more, but found ",
+          x->type());
+}
+
+// `x` itself, refused unless it has this shape. What the symbols leave open is checked in the run.
+inline NodePtr WithShape(const IrBuilder* ib, const NodePtr& x, std::string_view name,
+                         const Dims& shape) {
+  Require(std::ranges::equal(x->shape(), shape, std::not_fn(ProvablyDifferent)), "expected ", name,
+          " of shape ", shape, ", but found ", x->type());
+  return ib->Reshape(x, shape);
+}
+
+inline Dims Joined(std::initializer_list<Dims> parts) {
+  Dims dims;
+  for (const Dims& part : parts) dims.insert(dims.end(), part.begin(), part.end());
+  return dims;
+}
+
+// The sizes of the axes before `axis`, and of those from it on. It may count from the end.
+inline Dims DimsBefore(const NodePtr& x, int64_t axis) {
+  return {x->shape().begin(), (axis < 0 ? x->shape().end() : x->shape().begin()) + axis};
+}
+inline Dims DimsFrom(const NodePtr& x, int64_t axis) {
+  return {(axis < 0 ? x->shape().end() : x->shape().begin()) + axis, x->shape().end()};
+}
+
+// first, first + 1, ..., last - 1.
+inline ShapeVector AxesBetween(int64_t first, int64_t last) {
+  ShapeVector axes;
+  for (int64_t axis = first; axis < last; ++axis) axes.push_back(axis);
+  return axes;
+}
+
+// `x` with `count` more axes of size 1 at its end, so that it broadcasts over as many.
+inline NodePtr WithTrailingAxes(const IrBuilder* ib, const NodePtr& x, int64_t count) {
+  return ib->Reshape(x, Joined({x->shape(), Dims(count, 1)}));
+}
+
+// One value per channel, laid out to broadcast against x [N, C, ...].
+inline NodePtr PerChannel(const IrBuilder* ib, const NodePtr& values, std::string_view name,
+                          const NodePtr& x) {
+  return WithTrailingAxes(ib, WithShape(ib, values, name, {x->dim(1)}), x->rank() - 2);
+}
+
+// The float type in which to compute on elements of `dtype`.
+inline DType WorkingFloat(DType dtype) { return dtype == DType::kF64 ? dtype : DType::kF32; }
+
+// A count as a float scalar.
+inline NodePtr CountAs(const IrBuilder* ib, const SymInt& count, DType dtype) {
+  return ib->Cast(ib->Scalar(count, DType::kI64), dtype);
+}
+
+// The `count` sizes that an integer tensor holds.
+inline Dims ExtentsIn(const IrBuilder* ib, const NodePtr& node, std::string_view name,
+                      size_t count) {
+  Dims sizes = ib->SizesIn(node);
+  Require(sizes.size() == count, name, " needs ", count, " entries, but is ", node->type());
+  for (SymInt& size : sizes) {
+    Require(size.max() >= 0, name, " must not be negative, but holds ", size);
+    if (size.kind() == SymInt::Kind::kSymbol) size = Max(size, 0);
+  }
+  return sizes;
+}
+
+}  // namespace expander
+
+#endif  // EXPANDER_EXPANDERS_CONVENTIONS_H_

@@ -1,0 +1,72 @@
+// p-norms, and the normalisations that divide by one.
+#include <limits>
+
+#include "expander/ir_builder.h"
+#include "expanders/conventions.h"
+
+namespace expander {
+namespace {
+
+// The norm as unit * factor. Powers of x leave the float range long before the norm does, so they
+// are taken of x / unit, where the unit is the largest magnitude.
+struct ScaledNorm {
+  NodePtr unit;
+  NodePtr factor;
+};
+
+ScaledNorm NormOf(const IrBuilder* ib, const NodePtr& x) {
+  const auto p = ib->attr<double>("p");
+  Require(p > 0 && p < std::numeric_limits<double>::infinity(),
+          "p must be positive and finite, but is ", p);
+  const auto axes = ib->attr<ShapeVector>("axis");
+  const auto largest = ib->ReduceMax(ib->Abs(x), axes, true);
+  const auto unit = ib->Select((largest > 0) & ~ib->IsInf(largest), largest, 1);
+  const auto scaled = ib->Abs(x) / unit;
+  const auto sum = [&](const NodePtr& terms) { return ib->ReduceSum(terms, axes, true); };
+  const auto power = [&](const NodePtr& base, double exponent) {
+    return ib->Apply("Pow", {base, ib->Scalar(exponent, x->dtype())});
+  };
+  if (p == 1) return {unit, sum(scaled)};
+  if (p == 2) return {unit, ib->Sqrt(sum(scaled * scaled))};
+  return {unit, power(sum(power(scaled, p)), 1 / p)};
+}
+
+REG_EXPANDER_FUNC("LpNorm")
+    .Takes("x; p=2, axis=[], keepdims=false")
+    .ComputeInF32()
+    .SetBody(BODYFUNC(ib) {
+      const auto [unit, factor] = NormOf(ib, ib->input(0));
+      auto norm = unit * factor;
+      if (ib->attr<bool>("keepdims")) return {norm};
+      const ShapeVector axes = NormalizeAxes(ib->attr<ShapeVector>("axis"), norm->rank());
+      for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) norm = ib->Squeeze(norm, *axis);
+      return {norm};
+    });
+
+// A zero vector stays zero.
+REG_EXPANDER_FUNC("LpNormalize").Takes("x; p=2, axis=-1").ComputeInF32().SetBody(BODYFUNC(ib) {
+  const auto& x = ib->input(0);
+  const auto [unit, factor] = NormOf(ib, x);
+  return {x / unit / ib->Select(ib->Equal(factor, 0), 1, factor)};
+});
+
+// Divides x [N, C, ...] by a power of the mean square of `size` neighbouring channels.
+REG_EXPANDER_FUNC("LocalResponseNorm")
+    .Takes("x; size, alpha=1e-4, beta=0.75, bias=1.0")
+    .ComputeInF32()
+    .SetBody(BODYFUNC(ib) {
+      const auto& x = ib->input(0);
+      RequireRankAtLeast(x, "an input", 2);
+      const int64_t size = PositiveAttr(ib, "size");
+      Dims before(x->rank(), 0);
+      Dims after = before;
+      before[1] = (size - 1) / 2;
+      after[1] = size / 2;
+      const auto near = ib->Unfold(ib->Pad(x, before, after, 0), 1, size, 1, 1);
+      const auto weight = ib->attr<double>("alpha") / static_cast<double>(size);
+      const auto base = ib->attr<double>("bias") + weight * ib->ReduceSum(near * near, 2, false);
+      return {x / ib->Apply("Pow", {base, ib->Scalar(ib->attr<double>("beta"), x->dtype())})};
+    });
+
+}  // namespace
+}  // namespace expander

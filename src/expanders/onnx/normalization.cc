@@ -1,0 +1,162 @@
+// ONNX's normalisations.
+#include "expander/ir_builder.h"
+#include "expanders/conventions.h"
+
+namespace expander {
+namespace {
+
+DType StashType(const IrBuilder* ib) { return FloatTypeAttr(ib, "stash_type"); }
+
+// The operands in one dtype: their own if they agree and `least` asks for no more.
+NodePtrList InOneFloat(const IrBuilder* ib, DType least = DType::kUnknown) {
+  DType dtype = ib->input(0)->dtype();
+  const auto include = [&](DType other) {
+    if (other != dtype) dtype = WorkingFloat(other == DType::kF64 ? other : dtype);
+  };
+  if (least != DType::kUnknown) include(least);
+  NodePtrList operands = ib->inputs();
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (!ib->has_input(i)) continue;
+    Require(IsFloat(operands[i]->dtype()), "expected floats, but found ", operands[i]->type());
+    include(operands[i]->dtype());
+  }
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (ib->has_input(i)) operands[i] = ib->Cast(operands[i], dtype);
+  }
+  return operands;
+}
+
+// The composites compute in f32 at least, so a narrower stash type changes nothing. Statistics that
+// are results need wide operands, or they would be rounded to the input's dtype.
+NodePtrList StashedOperands(const IrBuilder* ib, bool with_statistics = false) {
+  const DType stash = StashType(ib);
+  return InOneFloat(ib, with_statistics || stash == DType::kF64 ? stash : DType::kUnknown);
+}
+
+REG_EXPANDER_FUNC("onnx.LayerNormalization")
+    .Takes("X, Scale, B?; axis=-1, epsilon=1e-5, stash_type=1")
+    .SetBody(BODYFUNC(ib) {
+      const auto results = ib->Emit("LayerNorm", StashedOperands(ib, ib->num_results() != 1),
+                                    PassOn(ib, {"axis", "epsilon"}));
+      return {ib->Cast(results[0], ib->input(0)->dtype()), ib->Cast(results[1], StashType(ib)),
+              ib->Cast(results[2], StashType(ib))};
+    });
+
+// The result takes the dtype of the scale.
+NodePtrList RmsNormalization(const DefaultIrBuilder* ib) {
+  const auto results = ib->Emit("RMSNorm", StashedOperands(ib, ib->num_results() > 1),
+                                PassOn(ib, {"axis", "epsilon"}));
+  return {ib->Cast(results[0], ib->input(1)->dtype()), ib->Cast(results[1], StashType(ib))};
+}
+
+constexpr const char* kRmsSignature = "X, scale; axis=-1, epsilon=1e-5, stash_type=1";
+REG_EXPANDER_FUNC("onnx.RMSNormalization").Takes(kRmsSignature).SetBody(BODYFUNC(ib) {
+  return {RmsNormalization(ib)[0]};
+});
+// ONNX Runtime's forerunner of it, which it writes into either domain.
+REG_EXPANDER_FUNC("onnx.SimplifiedLayerNormalization")
+    .Takes(kRmsSignature)
+    .SetBody(RmsNormalization);
+REG_EXPANDER_FUNC("com.microsoft.SimplifiedLayerNormalization")
+    .Takes(kRmsSignature)
+    .SetBody(RmsNormalization);
+
+REG_EXPANDER_FUNC("onnx.GroupNormalization")
+    .Takes("X, scale, bias; num_groups, epsilon=1e-5, stash_type=1")
+    .SetBody(BODYFUNC(ib) {
+      const auto& x = ib->input(0);
+      RequireRankAtLeast(x, "an input", 2);
+      const int64_t groups = PositiveAttr(ib, "num_groups");
+      auto operands = StashedOperands(ib);
+      // Before opset 21, the scale and the bias have one entry per group.
+      if (ib->attr<int64_t>("opset") < 21) {
+        const auto group_of = ib->Iota(x->dim(1)) / FloorDiv(x->dim(1), groups);
+        for (const size_t i : {1, 2}) {
+          const auto values = WithShape(ib, operands[i], "a scale and a bias", {groups});
+          operands[i] = ib->Gather(values, group_of, 0);
+        }
+      }
+      const auto y =
+          ib->Apply("GroupNorm", operands, PassOn(ib, {"epsilon"}, {{"groups", groups}}));
+      return {ib->Cast(y, x->dtype())};
+    });
+
+REG_EXPANDER_FUNC("onnx.InstanceNormalization")
+    .Takes("input, scale, B; epsilon=1e-5")
+    .SetBody(BODYFUNC(ib) {
+      const auto& x = ib->input(0);
+      RequireRankAtLeast(x, "an input", 3);
+      return {ib->Apply("LayerNorm",
+                        {x, PerChannel(ib, ib->input(1), "a scale", x),
+                         PerChannel(ib, ib->input(2), "a bias", x)},
+                        PassOn(ib, {"epsilon"}, {{"axis", 2}}))};
+    });
+
+// From opset 14 an attribute says so. Before, it is the outputs past the first that ask for it.
+bool IsTraining(const IrBuilder* ib) {
+  const auto opset = ib->attr<int64_t>("opset");
+  if (opset >= 14) return ib->attr<bool>("training_mode");
+  return ib->num_results() > 1 && !ib->attr<bool>("is_test");
+}
+
+REG_EXPANDER_FUNC("onnx.BatchNormalization")
+    .Takes(
+        "X, scale, B, mean, var; epsilon=1e-5, momentum=0.9, training_mode=0, spatial=1, "
+        "is_test=0")
+    .SetBody(BODYFUNC(ib) {
+      const auto& x = ib->input(0);
+      RequireRankAtLeast(x, "an input", 1);
+      auto operands = InOneFloat(ib, IsTraining(ib) ? DType::kF32 : DType::kUnknown);
+      // Without `spatial`, every element of a sample is a channel of its own.
+      if (x->rank() == 1 || !ib->attr<bool>("spatial")) {
+        const SymInt channels = Product(DimsFrom(x, 1));
+        operands[0] = ib->Reshape(operands[0], {x->dim(0), channels});
+        for (size_t i = 1; i < 5; ++i) operands[i] = ib->Reshape(operands[i], {channels});
+      }
+      NodePtrList results(1);
+      if (IsTraining(ib)) {
+        ShapeVector axes = AxesBetween(1, operands[0]->rank());
+        axes[0] = 0;
+        const auto moments =
+            ib->Emit("Moments", {operands[0]}, {{"axis", axes}, {"keepdims", false}});
+        const auto momentum = ib->attr<double>("momentum");
+        const auto add_result = [&](const NodePtr& value) {
+          results.push_back(
+              ib->Reshape(ib->Cast(value, ib->input(3)->dtype()), ib->input(3)->shape()));
+        };
+        for (const size_t i : {0, 1}) {
+          add_result(operands[3 + i] * momentum + moments[i] * (1 - momentum));
+          operands[3 + i] = moments[i];
+        }
+        for (const auto& moment : moments) add_result(moment);
+      }
+      const auto y = ib->Apply("BatchNorm", operands, PassOn(ib, {"epsilon"}));
+      results[0] = ib->Reshape(ib->Cast(y, x->dtype()), x->shape());
+      return results;
+    });
+
+REG_EXPANDER_FUNC("onnx.MeanVarianceNormalization")
+    .Takes("X; axes=[0, 2, 3], epsilon=1e-9")
+    .ComputeInF32()
+    .SetBody(BODYFUNC(ib) {
+      const auto& x = ib->input(0);
+      const auto moments =
+          ib->Emit("Moments", {x}, {{"axis", ib->attr("axes")}, {"keepdims", true}});
+      return {(x - moments[0]) / (ib->Sqrt(moments[1]) + ib->attr<double>("epsilon"))};
+    });
+
+REG_EXPANDER_FUNC("onnx.LpNormalization").Takes("input; axis=-1, p=2").SetBody(BODYFUNC(ib) {
+  const auto p = ib->attr<int64_t>("p");
+  Require(p == 1 || p == 2, "p must be 1 or 2, but is ", p);
+  return ib->Emit("LpNormalize", ib->inputs(), PassOn(ib, {"axis", "p"}));
+});
+
+REG_EXPANDER_FUNC("onnx.LRN")
+    .Takes("X; size, alpha=1e-4, beta=0.75, bias=1.0")
+    .SetBody(BODYFUNC(ib) {
+      return ib->Emit("LocalResponseNorm", ib->inputs(),
+                      PassOn(ib, {"size", "alpha", "beta", "bias"}));
+    });
+
+}  // namespace
+}  // namespace expander

@@ -1,0 +1,217 @@
+// ONNX's Resize and Upsample: the output sizes, and the source coordinate of each output element.
+#include <array>
+#include <cmath>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "expander/ir_builder.h"
+#include "expanders/conventions.h"
+
+namespace expander {
+namespace {
+
+struct Fraction {
+  SymInt top = 1;
+  SymInt bottom = 1;
+};
+
+// The first convergent of its continued fraction that rounds to the same f32. A file can only hold
+// 0.7 as 0.69999999, which taken at its word would resize 10 elements to 6.
+Fraction IntendedFraction(double value) {
+  constexpr double kLimit = 1 << 24;
+  Require(std::abs(value) < kLimit, "cannot resize with the value ", value);
+  std::array<double, 2> top = {0, 1};
+  std::array<double, 2> bottom = {1, 0};
+  for (double rest = value;; rest = 1 / (rest - std::floor(rest))) {
+    if (bottom[0] + std::floor(rest) * bottom[1] > kLimit) break;
+    top = {top[1], top[0] + std::floor(rest) * top[1]};
+    bottom = {bottom[1], bottom[0] + std::floor(rest) * bottom[1]};
+    if (static_cast<float>(top[1] / bottom[1]) == static_cast<float>(value)) break;
+  }
+  return {static_cast<int64_t>(top[1]), static_cast<int64_t>(bottom[1])};
+}
+
+struct ResizedAxis {
+  int64_t axis = 0;
+  SymInt from;
+  SymInt to;
+  Fraction scale;
+  // The region of interest, in units of 1/kCropUnit of the axis.
+  static constexpr int64_t kCropUnit = 1 << 24;
+  std::array<int64_t, 2> crop = {0, kCropUnit};
+
+  bool IsIdentity() const {
+    return from == to && scale.top == scale.bottom && crop == std::array<int64_t, 2>{0, kCropUnit};
+  }
+};
+
+// Output element i comes from (i * step + offset) / denominator.
+struct Coordinates {
+  SymInt step;
+  SymInt offset;
+  SymInt denominator;
+};
+
+Coordinates CoordinatesOf(const std::string& mode, const ResizedAxis& a) {
+  const auto& [top, bottom] = a.scale;
+  const SymInt gaps = Max(a.to - 1, 1);
+  const SymInt several = IsLess(1, a.to);
+  if (mode == "asymmetric") return {bottom, 0, top};
+  if (mode == "align_corners") return {a.from - 1, 0, gaps};
+  if (mode == "half_pixel") return {2 * bottom, bottom - top, 2 * top};
+  if (mode == "pytorch_half_pixel") return {2 * bottom, several * (bottom - top), 2 * top};
+  if (mode == "tf_half_pixel_for_nn") return {2 * bottom, bottom, 2 * top};
+  if (mode == "half_pixel_symmetric") {
+    return {2 * bottom, (a.from - 1) * top - (a.to - 1) * bottom, 2 * top};
+  }
+  // tf_crop_and_resize, where a lone element comes from the middle of the region.
+  const auto [start, end] = a.crop;
+  return {2 * (end - start) * (a.from - 1),
+          Choose(several, 2 * start * gaps, start + end) * (a.from - 1),
+          2 * ResizedAxis::kCropUnit * gaps};
+}
+
+std::vector<ResizedAxis> AxesToResize(const IrBuilder* ib) {
+  const auto& x = ib->input(0);
+  const auto named = ib->attr("axes") ? ib->attr<ShapeVector>("axes") : ShapeVector();
+  const ShapeVector sorted = NormalizeAxes(named, x->rank());
+  std::vector<ResizedAxis> axes;
+  for (const int64_t axis : named.empty() ? sorted : named) {
+    axes.push_back({.axis = NormalizeAxis(axis, x->rank()), .from = x->dim(axis)});
+  }
+  return axes;
+}
+
+std::vector<ResizedAxis> ByScales(const IrBuilder* ib, const std::vector<double>& scales) {
+  auto axes = AxesToResize(ib);
+  Require(scales.size() == axes.size(), "scales needs ", axes.size(), " entries, but is ", scales);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    axes[i].scale = IntendedFraction(scales[i]);
+    Require(axes[i].scale.top.constant() > 0, "scales must be positive, but are ", scales);
+    axes[i].to = FloorDiv(axes[i].from * axes[i].scale.top, axes[i].scale.bottom);
+  }
+  return axes;
+}
+
+std::vector<ResizedAxis> BySizes(const IrBuilder* ib, const NodePtr& node) {
+  auto axes = AxesToResize(ib);
+  const Dims sizes = ExtentsIn(ib, node, "sizes", axes.size());
+  for (size_t i = 0; i < axes.size(); ++i) {
+    axes[i].to = sizes[i];
+    if (sizes[i] != axes[i].from) axes[i].scale = {Max(sizes[i], 1), Max(axes[i].from, 1)};
+  }
+  const auto policy =
+      ChoiceOf(ib, "keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+  if (policy == "stretch" || axes.empty()) return axes;
+  Fraction scale = axes.front().scale;
+  for (const ResizedAxis& other : axes) {
+    const SymInt growth = other.scale.top * scale.bottom - scale.top * other.scale.bottom;
+    const SymInt better = IsLess(policy == "not_larger" ? growth : -growth, 0);
+    scale = {Choose(better, other.scale.top, scale.top),
+             Choose(better, other.scale.bottom, scale.bottom)};
+  }
+  for (ResizedAxis& each : axes) {
+    each.scale = scale;
+    each.to = FloorDiv(2 * each.from * scale.top + scale.bottom, 2 * scale.bottom);
+  }
+  return axes;
+}
+
+void Crop(const std::vector<double>& roi, std::vector<ResizedAxis>& axes) {
+  Require(roi.size() == 2 * axes.size(), "roi needs ", 2 * axes.size(), " entries, but is ", roi);
+  for (size_t i = 0; i < roi.size(); ++i) {
+    Require(std::abs(roi[i]) < 1024, "roi is in fractions of an axis, but is ", roi);
+    axes[i % axes.size()].crop[i / axes.size()] = std::llround(roi[i] * ResizedAxis::kCropUnit);
+  }
+}
+
+bool IsSet(const IrBuilder* ib, std::string_view flag) {
+  return ib->attr(flag) && ib->attr<bool>(flag);
+}
+
+NodePtr SampleAxis(const IrBuilder* ib, const NodePtr& x, const NodePtr& positions,
+                   const ResizedAxis& a, const SymInt& denominator) {
+  Attrs attrs = {{"axis", a.axis}, {"denominator", denominator}};
+  const auto mode = ChoiceOf(ib, "mode", {"nearest", "linear", "bilinear", "cubic"});
+  if (mode == "nearest") {
+    // Before opset 11 there is no attribute, and shrinking rounds up.
+    const bool shrinks = ProvablyLessEqual(a.scale.top + 1, a.scale.bottom);
+    const bool stated = ib->attr("nearest_mode") && ib->attr<int64_t>("opset") >= 11;
+    attrs["rounding"] = stated ? ib->attr("nearest_mode") : Attr(shrinks ? "ceil" : "floor");
+    return ib->Apply("SampleNearest", {x, positions}, std::move(attrs));
+  }
+  attrs["exclude_outside"] = IsSet(ib, "exclude_outside");
+  if (mode == "cubic")
+    attrs.insert({{"filter", mode}, {"cubic_a", ib->attr<double>("cubic_coeff_a")}});
+  if (IsSet(ib, "antialias")) attrs["widen"] = Dims{Max(a.scale.bottom, a.scale.top), a.scale.top};
+  return ib->Apply("Interpolate", {x, positions}, std::move(attrs));
+}
+
+NodePtr Resized(const IrBuilder* ib, const std::vector<ResizedAxis>& axes,
+                const std::string& coordinate_mode) {
+  const DType dtype = ib->input(0)->dtype();
+  const bool blends = ib->attr<std::string>("mode") != "nearest";
+  auto y = blends ? ib->Cast(ib->input(0), WorkingFloat(dtype)) : ib->input(0);
+  NodePtr outside;
+  for (const ResizedAxis& a : axes) {
+    if (a.IsIdentity()) continue;
+    const auto [step, offset, denominator] = CoordinatesOf(coordinate_mode, a);
+    const auto positions = ib->Iota(a.to) * step + offset;
+    y = SampleAxis(ib, y, positions, a, denominator);
+    if (coordinate_mode != "tf_crop_and_resize") continue;
+    const auto beyond = WithTrailingAxes(
+        ib, (positions < 0) | (positions > (a.from - 1) * denominator), y->rank() - a.axis - 1);
+    outside = outside ? outside | beyond : beyond;
+  }
+  if (outside) {
+    const auto fill = ib->Scalar(ib->attr("extrapolation_value"), DType::kF32);
+    y = ib->Select(outside, ib->Cast(fill, y->dtype()), y);
+  }
+  return ib->Cast(blends && !IsFloat(dtype) ? ib->Round(y) : y, dtype);
+}
+
+// Opsets 11 and 12 write an absent operand as an empty tensor.
+bool IsGiven(const IrBuilder* ib, size_t operand) {
+  return ib->has_input(operand) && Product(ib->input(operand)->shape()) != 0;
+}
+
+std::vector<double> FloatsIn(const IrBuilder* ib, size_t operand) {
+  return ib->ConstantIn(ib->input(operand)).ToDoubles();
+}
+
+REG_EXPANDER_FUNC("onnx.Upsample")
+    .Takes(R"(X, scales?; mode="nearest", scales?, height_scale?, width_scale?)")
+    .SetBody(BODYFUNC(ib) {
+      std::vector<double> scales;
+      if (ib->has_input(1)) {
+        scales = FloatsIn(ib, 1);
+      } else if (ib->attr("height_scale")) {
+        scales = {1, 1, ib->attr<double>("height_scale"), ib->attr<double>("width_scale")};
+      } else {
+        scales = ib->attr<std::vector<double>>("scales");
+      }
+      return {Resized(ib, ByScales(ib, scales), "asymmetric")};
+    });
+
+REG_EXPANDER_FUNC("onnx.Resize")
+    .Takes(R"(X, roi?, scales?, sizes?; mode="nearest", nearest_mode="round_prefer_floor", )"
+           R"(coordinate_transformation_mode="half_pixel", keep_aspect_ratio_policy="stretch", )"
+           "axes?, antialias=0, cubic_coeff_a=-0.75, exclude_outside=0, extrapolation_value=0.0")
+    .SetBody(BODYFUNC(ib) {
+      if (ib->attr<int64_t>("opset") < 11) {
+        Require(ib->has_input(1), "before opset 11, the second operand must hold the scales");
+        return {Resized(ib, ByScales(ib, FloatsIn(ib, 1)), "asymmetric")};
+      }
+      const auto mode =
+          ChoiceOf(ib, "coordinate_transformation_mode",
+                   {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                    "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"});
+      Require(IsGiven(ib, 2) != IsGiven(ib, 3), "expected exactly one of scales and sizes");
+      auto axes = IsGiven(ib, 2) ? ByScales(ib, FloatsIn(ib, 2)) : BySizes(ib, ib->input(3));
+      if (mode == "tf_crop_and_resize" && IsGiven(ib, 1)) Crop(FloatsIn(ib, 1), axes);
+      return {Resized(ib, axes, mode)};
+    });
+
+}  // namespace
+}  // namespace expander
