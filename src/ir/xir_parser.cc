@@ -7,6 +7,7 @@
 #include "expander/expander.h"
 #include "ir/xir_lexer.h"
 #include "ir/xir_literals.h"
+#include "support/foreign_files.h"
 #include "support/limits.h"
 #include "support/status.h"
 #include "support/strings.h"
@@ -174,6 +175,7 @@ class Parser {
 
 absl::StatusOr<Graph> ParseXir(std::string_view text, std::string_view file_name) {
   return Catching([&] {
+    RefuseUnlessText(text, file_name);
     Graph graph = Parser(text, file_name).Parse();
     const absl::Status status = Verify(graph);
     Require(status.ok(), file_name, ": ", std::string(status.message()));

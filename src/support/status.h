@@ -32,9 +32,13 @@ auto Catching(Work&& work) {
   }
 }
 
+inline void ThrowUnlessOk(const absl::Status& status) {
+  if (!status.ok()) throw Error(std::string(status.message()));
+}
+
 template <typename T>
 T ValueOrThrow(absl::StatusOr<T> result) {
-  if (!result.ok()) throw Error(std::string(result.status().message()));
+  ThrowUnlessOk(result.status());
   return *std::move(result);
 }
 

@@ -1,0 +1,109 @@
+#include "cli/flags.h"
+
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdio>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "cli/file_formats.h"
+#include "cli/inputs.h"
+#include "fmt/core.h"
+#include "support/strings.h"
+
+namespace expander::cli {
+namespace {
+
+// Stays silent for short waits, and wipes its line at the end.
+auto ProgressLine() {
+  using Clock = std::chrono::steady_clock;
+  return [start = Clock::now()](size_t done, size_t total) {
+    if (Clock::now() - start < std::chrono::milliseconds(500)) return;
+    fmt::print(stderr, "\r\x1b[K");
+    if (done < total) fmt::print(stderr, "compiling kernels: {} of {}", done, total);
+  };
+}
+
+}  // namespace
+
+void DimFlags::Declare(Options& options) {
+  options.push_back({.names = "--dim",
+                     .value_name = "NAME=N",
+                     .value = &assignments_,
+                     .help = "Fix a symbolic size, such as batch=1",
+                     .separator = Option::Separator::kComma});
+}
+
+std::map<std::string, int64_t> DimFlags::Sizes() const {
+  std::map<std::string, int64_t> sizes;
+  for (const std::string& assignment : assignments_) {
+    const size_t equals = assignment.rfind('=');
+    int64_t size = 0;
+    if (equals == 0 || equals == std::string::npos ||
+        !absl::SimpleAtoi(assignment.substr(equals + 1), &size) || size < 0) {
+      throw UsageError(Text("--dim: expected NAME=N, N from 0 up, but found ", Quoted(assignment)));
+    }
+    const std::string name = assignment.substr(0, equals);
+    if (sizes.try_emplace(name, size).first->second != size) {
+      throw UsageError(Text("--dim: ", Quoted(name), " is given two sizes"));
+    }
+  }
+  return sizes;
+}
+
+void ModelFlags::Declare(Options& options) {
+  options.push_back({"IN", "FILE", &path_, "The model: .onnx or .xir", /*required=*/true});
+  dims_.Declare(options);
+  options.push_back({"--const", "NAME=FILE", &constants_, "Fix an input to a .npy or .pb tensor"});
+}
+
+Model ModelFlags::Load() const {
+  Model model{.path = path_, .bindings = {.dims = dims_.Sizes()}};
+  model.graph = ValueOrThrow(LoadGraph(path_));
+  model.bindings.constants = LoadNamedInputs(model.graph, constants_);
+  return model;
+}
+
+void BackendFlags::Declare(Options& options) {
+  options.push_back({.names = "--backend",
+                     .value = &name_,
+                     .help = "Where the graph runs (default: cpu)",
+                     .choices = {"interp", "cpu", "vulkan", "metal"}});
+  options.push_back({"--threads", "N", &threads_, "CPU threads (default: one for each core)"});
+  options.push_back({"--device", "NAME", &device_, "A GPU, by its index or part of its name"});
+  options.push_back({.names = "--precision",
+                     .value = &precision_,
+                     .help = "f16 stores f32 weights and intermediates in half precision",
+                     .choices = {"f32", "f16"}});
+}
+
+CompileOptions BackendFlags::OptionsWith(const Bindings& bindings) const {
+  CompileOptions options{bindings};
+  options.threads = static_cast<int>(threads_);
+  options.device = device_;
+  options.store_f16 = precision_ == "f16";
+  if (isatty(STDERR_FILENO) != 0) options.progress = ProgressLine();
+  return options;
+}
+
+Executable BackendFlags::Compile(const Model& model) const {
+  return model.Must(expander::Compile(model.graph, backend(), OptionsWith(model.bindings)));
+}
+
+void BackendFlags::AnnounceDevice(const Executable& executable) {
+  const bool is_gpu = backend() == Backend::kVulkan || backend() == Backend::kMetal;
+  if (is_gpu && !std::exchange(announced_, true)) {
+    fmt::print(stderr, "running on {}\n", executable.stats().device);
+  }
+}
+
+Option InputOption(std::vector<std::string>& files, std::string help) {
+  return {.names = "-i,--input",
+          .value_name = "[NAME=]FILE",
+          .value = &files,
+          .help = std::move(help),
+          .separator = Option::Separator::kSpace};
+}
+
+}  // namespace expander::cli

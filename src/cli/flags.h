@@ -1,0 +1,77 @@
+// The options that several commands share, and what they stand for.
+#ifndef EXPANDER_CLI_FLAGS_H_
+#define EXPANDER_CLI_FLAGS_H_
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "cli/command.h"
+#include "expander/runtime.h"
+#include "support/status.h"
+
+namespace expander::cli {
+
+// --dim
+class DimFlags {
+ public:
+  void Declare(Options& options);
+  std::map<std::string, int64_t> Sizes() const;
+
+ private:
+  std::vector<std::string> assignments_;
+};
+
+struct Model {
+  std::string path;
+  Graph graph;
+  Bindings bindings;
+
+  // The value, or an error that starts with the model's path.
+  template <typename T>
+  T Must(absl::StatusOr<T> result) const {
+    if (!result.ok()) Fail(path, ": ", std::string(result.status().message()));
+    return *std::move(result);
+  }
+};
+
+// IN, --dim and --const
+class ModelFlags {
+ public:
+  void Declare(Options& options);
+  Model Load() const;
+
+ private:
+  std::string path_;
+  DimFlags dims_;
+  std::vector<std::string> constants_;
+};
+
+// --backend, --threads, --device and --precision
+class BackendFlags {
+ public:
+  void Declare(Options& options);
+  const std::string& name() const { return name_; }
+  Backend backend() const { return ValueOrThrow(BackendNamed(name_)); }
+  // These show a progress line when standard error is a terminal.
+  CompileOptions OptionsWith(const Bindings& bindings) const;
+  Executable Compile(const Model& model) const;
+  // Names a GPU on standard error, once: it may not be the one that the user has in mind.
+  void AnnounceDevice(const Executable& executable);
+
+ private:
+  std::string name_ = "cpu";
+  int64_t threads_ = 0;
+  std::string device_;
+  std::string precision_ = "f32";
+  bool announced_ = false;
+};
+
+// --input
+Option InputOption(std::vector<std::string>& files, std::string help);
+
+}  // namespace expander::cli
+
+#endif  // EXPANDER_CLI_FLAGS_H_

@@ -1,0 +1,216 @@
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <filesystem>
+#include <optional>
+#include <set>
+
+#include "absl/strings/str_split.h"
+#include "cli/command.h"
+#include "cli/comparison.h"
+#include "cli/file_formats.h"
+#include "cli/flags.h"
+#include "cli/inputs.h"
+#include "fmt/core.h"
+#include "nlohmann/json.hpp"
+#include "support/files.h"
+#include "support/strings.h"
+
+namespace expander::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::optional<fs::path> FindFile(const fs::path& stem,
+                                 std::initializer_list<const char*> extensions) {
+  for (const char* extension : extensions) {
+    fs::path path = stem.string() + extension;
+    if (fs::exists(fs::symlink_status(path))) return path;
+  }
+  return std::nullopt;
+}
+
+std::optional<fs::path> ModelIn(const fs::path& folder) {
+  return FindFile(folder / "model", {".onnx", ".xir"});
+}
+
+std::set<fs::path> Subfolders(const fs::path& folder, std::string_view prefix = "") {
+  std::set<fs::path> folders;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    if (entry.is_directory() && entry.path().filename().string().starts_with(prefix)) {
+      folders.insert(entry.path());
+    }
+  }
+  return folders;
+}
+
+std::set<fs::path> DataSetsIn(const fs::path& folder) {
+  return Subfolders(folder, "test_data_set");
+}
+
+// `searched` keeps links from leading in a circle.
+void FindCases(const fs::path& folder, std::set<fs::path>& searched, std::vector<fs::path>& cases) {
+  if (ModelIn(folder) || !DataSetsIn(folder).empty()) {
+    cases.push_back(folder);
+  } else if (searched.insert(fs::canonical(folder)).second) {
+    for (const fs::path& inner : Subfolders(folder)) FindCases(inner, searched, cases);
+  }
+}
+
+// The files stem_0, stem_1, ...
+std::vector<std::string> NumberedTensors(const fs::path& stem) {
+  std::vector<std::string> paths;
+  while (const auto path = FindFile(Text(stem.string(), "_", paths.size()), {".pb", ".npy"})) {
+    paths.push_back(*path);
+  }
+  return paths;
+}
+
+// What data.json says, and otherwise what ONNX's backend tests use.
+class CaseTolerances {
+ public:
+  explicit CaseTolerances(const fs::path& folder) {
+    const fs::path path = folder / "data.json";
+    if (!fs::exists(path)) return;
+    const FileBytes file = MapFile(path);
+    const auto json = nlohmann::json::parse(file.bytes, nullptr, /*allow_exceptions=*/false);
+    Require(json.is_object(), "data.json does not hold a JSON object");
+    for (const auto& [key, value] : {std::pair("rtol", &rtol_), std::pair("atol", &atol_)}) {
+      if (!json.contains(key)) continue;
+      Require(json[key].is_number() && json[key] >= 0, "data.json: ", key,
+              " must be a number from 0 up");
+      *value = json[key].get<double>();
+    }
+  }
+
+  Tolerance For(DType dtype) const {
+    return {rtol_.value_or(dtype == DType::kBF16 ? 0x1p-6 : 1e-3), atol_.value_or(1e-7)};
+  }
+
+ private:
+  std::optional<double> rtol_;
+  std::optional<double> atol_;
+};
+
+absl::Status RefuseNonTensors(const Graph& graph) {
+  for (const auto* values : {&graph.body.arguments, &graph.body.results}) {
+    for (const ValueId id : *values) {
+      const DType dtype = graph.type(id).dtype;
+      if (dtype == DType::kUnknown || IsNumeric(dtype)) continue;
+      return absl::UnimplementedError(Text(Quoted(graph.value(id).name), " is ", graph.type(id),
+                                           ", and only tensors of numbers can be run"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+// Refusals and errors of the library are returned with their codes; wrong values throw.
+absl::Status CheckDataSet(const Graph& graph, const Executable& executable, const fs::path& folder,
+                          const CaseTolerances& tolerances) {
+  const auto results = executable.Run(LoadInputs(graph, {}, NumberedTensors(folder / "input")));
+  if (!results.ok()) return results.status();
+  const std::vector<std::string> expected = NumberedTensors(folder / "output");
+  const std::string name = folder.filename();
+  Require(results->size() == expected.size(), name, ": the model gives ", results->size(),
+          " outputs, but there are files for ", expected.size());
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const Tensor& actual = (*results)[i];
+    const auto difference =
+        Difference(actual, LoadTensor(expected[i], actual.dtype()), tolerances.For(actual.dtype()));
+    if (difference) Fail(name, ", output ", i, ": ", *difference);
+  }
+  return absl::OkStatus();
+}
+
+std::string OnOneLine(const std::string& text) {
+  std::vector<std::string> lines = absl::StrSplit(text, absl::ByAnyChar("\r\n"), absl::SkipEmpty());
+  for (std::string& line : lines) absl::StripAsciiWhitespace(&line);
+  return Join(lines, " | ");
+}
+
+class TestCommand : public Command {
+ public:
+  void Declare(Options& options) override {
+    options.push_back({.names = "DIR",
+                       .value_name = "DIR",
+                       .value = &folders_,
+                       .help = "A case in ONNX's backend-test layout, or a folder of them",
+                       .required = true,
+                       .separator = Option::Separator::kSpace});
+    dims_.Declare(options);
+    backend_.Declare(options);
+  }
+
+  std::string Examples() const override {
+    return "  expander test /usr/share/libonnx-testdata/data/node --backend interp\n"
+           "A case holds model.onnx or model.xir, test_data_set_N/{input,output}_N.{pb,npy} and,\n"
+           "optionally, data.json with rtol and atol. An unsupported op or type skips it.";
+  }
+
+  bool Run() override {
+    const Bindings bindings{.dims = dims_.Sizes()};
+    size_t passed = 0;
+    size_t failed = 0;
+    size_t skipped = 0;
+    for (const fs::path& folder : Cases()) {
+      const absl::Status status = Outcome(folder, bindings);
+      const std::string name = OnOneLine(folder.has_filename() ? folder : folder.parent_path());
+      if (status.ok()) {
+        ++passed;
+        fmt::print("PASS {}\n", name);
+      } else {
+        const bool refused = absl::IsUnimplemented(status);
+        ++(refused ? skipped : failed);
+        fmt::print("{} {}: {}\n", refused ? "SKIP" : "FAIL", name,
+                   OnOneLine(std::string(status.message())));
+      }
+      std::fflush(stdout);
+    }
+    fmt::print("{} passed, {} failed, {} skipped\n", passed, failed, skipped);
+    return failed == 0;
+  }
+
+ private:
+  std::vector<fs::path> Cases() const {
+    std::vector<fs::path> cases;
+    for (const std::string& folder : folders_) {
+      Require(fs::is_directory(folder), folder, ": there is no such folder");
+      const size_t before = cases.size();
+      std::set<fs::path> searched;
+      FindCases(folder, searched, cases);
+      Require(cases.size() > before, folder, ": no folder here holds model.onnx or model.xir");
+    }
+    return cases;
+  }
+
+  absl::Status Outcome(const fs::path& folder, const Bindings& bindings) try {
+    const std::optional<fs::path> path = ModelIn(folder);
+    Require(path.has_value(), "there is no model.onnx or model.xir");
+    const std::set<fs::path> data_sets = DataSetsIn(folder);
+    Require(!data_sets.empty(), "there is no folder test_data_set_0");
+    const CaseTolerances tolerances(folder);
+
+    const absl::StatusOr<Graph> graph = LoadGraph(*path);
+    absl::Status status = graph.ok() ? RefuseNonTensors(*graph) : graph.status();
+    if (!status.ok()) return status;
+    const auto executable = Compile(*graph, backend_.backend(), backend_.OptionsWith(bindings));
+    if (!executable.ok()) return executable.status();
+    backend_.AnnounceDevice(*executable);
+    for (const fs::path& data_set : data_sets) {
+      status.Update(CheckDataSet(*graph, *executable, data_set, tolerances));
+    }
+    return status;
+  } catch (...) {
+    return CurrentExceptionStatus();
+  }
+
+  std::vector<std::string> folders_;
+  DimFlags dims_;
+  BackendFlags backend_;
+};
+
+const bool kTestRegistered =
+    RegisterCommand<TestCommand>("test", "Check models against their expected outputs");
+
+}  // namespace
+}  // namespace expander::cli
