@@ -1,0 +1,55 @@
+// What the floating-point formulas share. None of them relies on Fma rounding only once.
+#ifndef EXPANDER_EXPANDERS_FLOAT_MATHS_H_
+#define EXPANDER_EXPANDERS_FLOAT_MATHS_H_
+
+#include <limits>
+
+#include "expander/ir_builder.h"
+#include "expanders/series.h"
+
+namespace expander {
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+
+struct FloatFormat {
+  // Stored bits of the significand: 23 for f32.
+  int fraction_bits;
+  // The exponent of the largest finite value, which is also the bias: 127 for f32.
+  int max_exponent;
+  // The signed integer of the same width.
+  DType bits;
+};
+
+// Fails unless `x` is an f16, bf16, f32 or f64.
+FloatFormat FormatOf(const NodePtr& x);
+// The first operand, which must be such a float.
+const NodePtr& FloatInput(const IrBuilder* ib);
+
+// 2^n.
+double TwoTo(int n);
+
+// The series at `x`, in the precision of `x`, by Horner's rule.
+NodePtr Horner(const IrBuilder* ib, const Series& series, const NodePtr& x);
+// x + x^3 P(x^2). The first term, which dominates, takes no rounding error.
+NodePtr OddSeries(const IrBuilder* ib, const Series& series, const NodePtr& x);
+
+// `y`, negated where x < 0.
+NodePtr FlipSign(const IrBuilder* ib, const NodePtr& y, const NodePtr& x);
+// An odd function at `x`, given its value `y` at |x|. A zero keeps its sign.
+NodePtr OddFrom(const IrBuilder* ib, const NodePtr& y, const NodePtr& x);
+// True for negative numbers and for -0.
+NodePtr SignBit(const IrBuilder* ib, const NodePtr& x);
+// Whether floor(n) is odd.
+NodePtr IsOdd(const IrBuilder* ib, const NodePtr& n);
+
+// ln 2 in two parts. The product of `high` and any exponent is exact.
+struct SplitConstant {
+  double high;
+  double low;
+};
+SplitConstant Ln2For(const NodePtr& x);
+
+}  // namespace expander
+
+#endif  // EXPANDER_EXPANDERS_FLOAT_MATHS_H_

@@ -1,0 +1,75 @@
+#include "expanders/statistics.h"
+
+#include <algorithm>
+
+#include "expanders/float_maths.h"
+
+namespace expander {
+namespace {
+
+// The largest float raised to `fraction`, as a power of two.
+double OfRange(const NodePtr& x, double fraction) {
+  return TwoTo(static_cast<int>(fraction * (FormatOf(x).max_exponent + 1)));
+}
+
+}  // namespace
+
+ShapeVector AxesOf(const IrBuilder* ib) {
+  return NormalizeAxes(ib->attr<ShapeVector>("axis"), ib->input(0)->rank());
+}
+
+NodePtr ApplyKeepDims(const IrBuilder* ib, const NodePtr& kept) {
+  if (ib->attr<bool>("keepdims")) return kept;
+  const ShapeVector axes = AxesOf(ib);
+  Dims shape;
+  for (int64_t axis = 0; axis < kept->rank(); ++axis) {
+    if (!std::ranges::binary_search(axes, axis)) shape.push_back(kept->dim(axis));
+  }
+  return ib->Reshape(kept, shape);
+}
+
+SymInt CountAlong(const NodePtr& x, const ShapeVector& axes) {
+  SymInt count = 1;
+  for (const int64_t axis : axes) count = count * x->dim(axis);
+  return count;
+}
+
+bool HidesUnderflow(double epsilon) { return epsilon >= 1e-30; }
+
+// Blue's method: sums at several scales side by side, of which one is in range.
+ScaledSquares SumOfSquares(const IrBuilder* ib, const NodePtr& x, const ShapeVector& axes,
+                           bool ignore_underflow) {
+  const auto sum_of_squares = [&](const NodePtr& y) { return ib->ReduceSum(y * y, axes, true); };
+  const double factor = OfRange(x, 0.7);
+  const auto plain = sum_of_squares(x);
+  // The offset is lost beside a sum that overflowed, and keeps the squares of ordinary values from
+  // being subnormal, which is slow.
+  const auto shrunk = sum_of_squares(ib->Fma(x, 1 / factor, OfRange(x, -0.49)));
+  const auto in_range = plain < kInfinity;
+  const auto scale = ib->Select(in_range, ib->Scalar(1, x->dtype()), 1 / factor);
+  const auto sum = ib->Select(in_range, plain, shrunk);
+  if (ignore_underflow) return {scale, sum};
+  const auto tiny = plain < OfRange(x, -0.625);
+  return {ib->Select(tiny, factor, scale), ib->Select(tiny, sum_of_squares(x * factor), sum)};
+}
+
+// The corrected two-pass method. The first pass only estimates the mean and picks the scale. The
+// second sums the differences from that estimate, which are exact when the mean dwarfs them, and
+// so finds what the estimate missed.
+ScaledMoments CentralMoments(const IrBuilder* ib, const NodePtr& x, const ShapeVector& axes,
+                             bool ignore_underflow) {
+  const auto sum = [&](const NodePtr& y) { return ib->ReduceSum(y, axes, true); };
+  const auto count = ib->Scalar(CountAlong(x, axes), x->dtype());
+  const auto estimate = sum(x * ib->Reciprocal(count));
+  const auto magnitude = sum(ib->Abs(x));
+  const double factor = OfRange(x, 0.625);
+  auto scale = ib->Select(magnitude > OfRange(x, 0.48), 1 / factor, ib->Scalar(1, x->dtype()));
+  if (!ignore_underflow) scale = ib->Select(magnitude < OfRange(x, -0.2), factor, scale);
+
+  const auto difference = ib->Fma(x, scale, -(estimate * scale));
+  const auto missed = sum(difference) / count;
+  const auto variance = sum(difference * difference) / count - missed * missed;
+  return {scale, estimate + missed / scale, difference - missed, ib->Maximum(variance, 0)};
+}
+
+}  // namespace expander
