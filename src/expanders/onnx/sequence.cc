@@ -1,0 +1,211 @@
+// ONNX's sequences and optionals, resolved into tensors where they live only inside the graph.
+#include "expanders/onnx/sequence.h"
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+#include <vector>
+
+#include "expander/ir_builder.h"
+#include "expanders/axes.h"
+#include "expanders/onnx/operands.h"
+
+namespace expander {
+namespace {
+
+constexpr const char* kFromOutside = "a sequence or optional from outside the graph cannot be read";
+
+// The body of an op that reads the sequence in its first operand, given as its members.
+ExpandFunc Reading(std::function<NodePtrList(const IrBuilder*, const NodePtrList&)> read) {
+  return [read = std::move(read)](const DefaultIrBuilder* ib) {
+    const auto& sequence = ib->input(0);
+    Require(sequence->dtype() == DType::kOpaque || IsSequence(sequence),
+            "expected a sequence, but found ", sequence->type());
+    if (!IsSequence(sequence)) return ib->Decline(kFromOutside);
+    if (std::ranges::any_of(*sequence->members(), IsUnavailable)) {
+      return ib->Decline("the loop reads the sequence that it collects");
+    }
+    return read(ib, *sequence->members());
+  };
+}
+
+// Takes the runs apart, for which their lengths have to be real values.
+NodePtrList Tensors(const IrBuilder* ib, const NodePtrList& members) {
+  NodePtrList tensors;
+  for (const NodePtr& member : members) {
+    if (!IsSequence(member)) {
+      tensors.push_back(member);
+      continue;
+    }
+    const NodePtr stack = AsStack(ib, member);
+    const int64_t count = ib->StaticSize(stack->dim(0));
+    for (int64_t i = 0; i < count; ++i) {
+      tensors.push_back(ib->Squeeze(ib->Slice(stack, 0, i, i + 1), 0));
+    }
+  }
+  return tensors;
+}
+
+// Operand `i` as a place in [0, last] of a sequence of `length`.
+int64_t PlaceIn(const IrBuilder* ib, size_t i, int64_t length, int64_t last) {
+  const int64_t position =
+      ib->has_input(i) ? ib->IntsIn(AsScalar(ib, ib->input(i), "position"))[0] : last;
+  Require(-length <= position && position <= last, "position ", position,
+          " is out of range for a sequence of length ", length);
+  return position < 0 ? position + length : position;
+}
+
+// ---- Making sequences ----
+
+REG_EXPANDER_FUNC("onnx.SequenceEmpty").Takes("; dtype?").SetBody(BODYFUNC(ib) {
+  return {ib->Sequence({})};
+});
+
+REG_EXPANDER_FUNC("onnx.SequenceConstruct").Takes("x, rest...").SetBody(BODYFUNC(ib) {
+  Require(std::ranges::none_of(ib->inputs(), IsSequence) && CheckAllDataTypeSame(ib),
+          "expected tensors of one dtype");
+  return {ib->Sequence(ib->inputs())};
+});
+
+// Parts of `size`, but for a smaller last one.
+Dims Chunks(const IrBuilder* ib, const SymInt& total, const SymInt& size) {
+  Require(size.max() > 0, "split must be positive, but is ", size);
+  Dims sizes(ib->StaticSize(CeilDiv(total, size)), size);
+  if (!sizes.empty()) sizes.back() = total - size * (std::ssize(sizes) - 1);
+  return sizes;
+}
+
+REG_EXPANDER_FUNC("onnx.SplitToSequence")
+    .Takes("x, split?; axis=0, keepdims=1")
+    .SetBody(BODYFUNC(ib) {
+      const auto& x = ib->input(0);
+      const int64_t axis = NormalizeAxis(ib->attr<int64_t>("axis"), x->rank());
+      Dims sizes = ib->has_input(1) ? ib->SizesIn(ib->input(1)) : Dims{1};
+      const bool one_size = !ib->has_input(1) || ib->input(1)->rank() == 0;
+      if (one_size && sizes[0] == 1) {
+        const NodePtr stack = ib->MoveAxis(x, axis, 0);
+        const bool keeps_axis = ib->has_input(1) || ib->attr<bool>("keepdims");
+        return {ib->Sequence({RunOf(ib, keeps_axis ? ib->Unsqueeze(stack, axis + 1) : stack)})};
+      }
+      if (one_size) sizes = Chunks(ib, x->dim(axis), sizes[0]);
+      if (sizes.empty() && one_size) return {ib->Sequence({})};
+      return {ib->Sequence(ib->Emit("Split", {x}, {{"axis", axis}, {"sizes", sizes}}))};
+    });
+
+// ---- Changing them ----
+
+NodePtrList Insert(const IrBuilder* ib, const NodePtrList& members) {
+  NodePtrList tensors = Tensors(ib, members);
+  const int64_t length = std::ssize(tensors);
+  tensors.insert(tensors.begin() + PlaceIn(ib, 2, length, length), ib->input(1));
+  return {ib->Sequence(tensors)};
+}
+
+// Appending does not read the sequence.
+REG_EXPANDER_FUNC("onnx.SequenceInsert").Takes("sequence, x, position?").SetBody(BODYFUNC(ib) {
+  Require(!IsSequence(ib->input(1)), "expected a tensor to insert, but found a sequence");
+  if (ib->has_input(2) || !IsSequence(ib->input(0))) return Reading(Insert)(ib);
+  NodePtrList members = *ib->input(0)->members();
+  members.push_back(ib->input(1));
+  return {ib->Sequence(members)};
+});
+
+NodePtrList Erase(const IrBuilder* ib, const NodePtrList& members) {
+  NodePtrList tensors = Tensors(ib, members);
+  const int64_t length = std::ssize(tensors);
+  tensors.erase(tensors.begin() + PlaceIn(ib, 1, length, length - 1));
+  return {ib->Sequence(tensors)};
+}
+
+REG_EXPANDER_FUNC("onnx.SequenceErase").Takes("sequence, position?").SetBody(Reading(Erase));
+
+// Further operands are sequences of the same length, or tensors that every call receives.
+NodePtrList Map(const IrBuilder* ib, const NodePtrList& members) {
+  const auto body = ib->attr<Region>("body");
+  std::vector<NodePtrList> calls(Tensors(ib, members).size());
+  for (const NodePtr& operand : ib->inputs()) {
+    const NodePtrList arguments =
+        IsSequence(operand) ? Tensors(ib, *operand->members()) : NodePtrList(calls.size(), operand);
+    Require(arguments.size() == calls.size(), "expected sequences of one length, but found ",
+            calls.size(), " and ", arguments.size());
+    for (size_t i = 0; i < calls.size(); ++i) calls[i].push_back(arguments[i]);
+  }
+  std::vector<NodePtrList> columns(body.num_results);
+  for (const NodePtrList& arguments : calls) {
+    const NodePtrList row = body.body(arguments);
+    for (size_t i = 0; i < columns.size(); ++i) columns[i].push_back(row[i]);
+  }
+  NodePtrList results;
+  for (const NodePtrList& column : columns) results.push_back(ib->Sequence(column));
+  return results;
+}
+
+REG_EXPANDER_FUNC("onnx.SequenceMap").Takes("sequence, rest...; body").SetBody(Reading(Map));
+
+// ---- Reading them ----
+
+NodePtrList Length(const IrBuilder* ib, const NodePtrList& members) {
+  SymInt length = 0;
+  for (const NodePtr& member : members) length = length + AsStack(ib, member)->dim(0);
+  return {ib->Scalar(length, DType::kI64)};
+}
+
+REG_EXPANDER_FUNC("onnx.SequenceLength").Takes("sequence").SetBody(Reading(Length));
+
+// Among tensors of one shape, the position can wait until the graph runs.
+NodePtrList At(const IrBuilder* ib, const NodePtrList& members) {
+  const NodePtr position = AsScalar(ib, ib->input(1), "position");
+  NodePtrList stacks;
+  for (const NodePtr& member : members) stacks.push_back(AsStack(ib, member));
+  const bool uniform = !stacks.empty() && std::ranges::all_of(stacks, [&](const NodePtr& stack) {
+    return DimsFrom(stack, 1) == DimsFrom(stacks[0], 1);
+  });
+
+  if (uniform && (!IsKnown(position) || std::ranges::any_of(members, IsSequence))) {
+    return {ib->Gather(ib->Concat(stacks, 0), position, 0)};
+  }
+  const NodePtrList tensors = Tensors(ib, members);
+  return {tensors[PlaceIn(ib, 1, std::ssize(tensors), std::ssize(tensors) - 1)]};
+}
+
+REG_EXPANDER_FUNC("onnx.SequenceAt").Takes("sequence, position").SetBody(Reading(At));
+
+NodePtrList Join(const IrBuilder* ib, const NodePtrList& members) {
+  Require(!members.empty(), "the sequence is empty");
+  const bool new_axis = ib->attr<bool>("new_axis");
+  NodePtrList parts;
+  for (const NodePtr& member : members) {
+    const NodePtr stack = AsStack(ib, member);
+    const int64_t axis =
+        NormalizeAxis(ib->attr<int64_t>("axis"), stack->rank() - (new_axis ? 0 : 1));
+    const NodePtr part = ib->MoveAxis(stack, 0, axis);
+    parts.push_back(new_axis ? part : IsSequence(member) ? MergeWithNext(ib, part, axis) : member);
+  }
+  return {ib->Concat(parts, ib->attr("axis"))};
+}
+
+REG_EXPANDER_FUNC("onnx.ConcatFromSequence")
+    .Takes("sequence; axis, new_axis=0")
+    .SetBody(Reading(Join));
+
+// ---- Optionals, which are held as their element or as an absent operand ----
+
+bool IsFromOutside(const NodePtr& x) { return x->dtype() == DType::kOpaque && !IsSequence(x); }
+
+REG_EXPANDER_FUNC("onnx.Optional").Takes("x?; type?").SetBody(BODYFUNC(ib) {
+  return {ib->input(0)};
+});
+
+REG_EXPANDER_FUNC("onnx.OptionalHasElement").Takes("x?").SetBody(BODYFUNC(ib) {
+  if (IsFromOutside(ib->input(0))) return ib->Decline(kFromOutside);
+  return {ib->Scalar(ib->has_input(0), DType::kBool)};
+});
+
+REG_EXPANDER_FUNC("onnx.OptionalGetElement").Takes("x?").SetBody(BODYFUNC(ib) {
+  if (IsFromOutside(ib->input(0))) return ib->Decline(kFromOutside);
+  Require(ib->has_input(0), "the optional is empty");
+  return {ib->input(0)};
+});
+
+}  // namespace
+}  // namespace expander
