@@ -13,7 +13,13 @@ target_compile_options(expander_tests PRIVATE -O0)
 target_link_libraries(expander_tests PRIVATE expander::core $<TARGET_NAME_IF_EXISTS:expander::onnx>
                                              $<TARGET_NAME_IF_EXISTS:expander::runtime>
                                              GTest::gmock_main GTest::gmock ${EXPANDER_MPFR_LIBRARY})
+target_precompile_headers(expander_tests PRIVATE <expander/runtime.h> <gmock/gmock.h>)
 set_source_files_properties(testing/files.cc PROPERTIES
   COMPILE_DEFINITIONS EXPANDER_PROJECT_DIR="${PROJECT_SOURCE_DIR}")
 
-add_test(NAME expander_tests COMMAND expander_tests --gtest_brief=1)
+# Shards, so that `ctest -j` keeps the cores busy.
+foreach(shard RANGE 3)
+  add_test(NAME expander_tests_${shard} COMMAND expander_tests --gtest_brief=1)
+  set_tests_properties(expander_tests_${shard} PROPERTIES ENVIRONMENT
+    "GTEST_TOTAL_SHARDS=4;GTEST_SHARD_INDEX=${shard};EXPANDER_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache")
+endforeach()

@@ -1,5 +1,5 @@
-find_package(Protobuf REQUIRED)
-find_package(ONNX CONFIG REQUIRED)
+expander_find_dependency(Protobuf)
+expander_find_dependency(ONNX CONFIG)
 
 expander_library(onnx onnx)
 target_link_libraries(expander_onnx PUBLIC expander::core PRIVATE onnx_proto)

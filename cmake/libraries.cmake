@@ -1,0 +1,70 @@
+# How folders of src/ become libraries.
+
+# Finds a package that a library links privately. A static build's consumers must find it too.
+macro(expander_find_dependency)
+  find_package(${ARGV} REQUIRED)
+  string(REPLACE ";" " " expander_arguments "${ARGV}")
+  set_property(GLOBAL APPEND_STRING PROPERTY EXPANDER_PRIVATE_DEPENDENCIES
+               "find_dependency(${expander_arguments})\n")
+endmacro()
+
+# The sources under the given folders of src/.
+function(expander_sources variable)
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/src/)
+  list(TRANSFORM ARGN APPEND /*.cc)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+# Gives a target the project's internal headers and the libraries that they use.
+function(expander_use_internals target)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_include_directories(${target} SYSTEM PRIVATE ${EXPANDER_LLVM_INCLUDE_DIR})
+  target_compile_definitions(${target} PRIVATE LLVM_DISABLE_ABI_BREAKING_CHECKS_ENFORCING=1)
+  target_link_libraries(${target} PRIVATE fmt::fmt absl::flat_hash_map absl::flat_hash_set
+                                          absl::strings Threads::Threads ${CMAKE_DL_LIBS})
+  target_precompile_headers(${target} PRIVATE <algorithm> <cmath> <filesystem> <mutex> <set>
+                            <unordered_map> <expander/expander.h> <expander/ir_builder.h>)
+endfunction()
+
+function(expander_compile_as_library target)
+  target_compile_options(${target} PRIVATE -fno-semantic-interposition -fvisibility-inlines-hidden)
+  expander_use_internals(${target})
+endfunction()
+
+# Defines expander::<name> from folders of src/.
+function(expander_library name)
+  expander_sources(sources ${ARGN})
+  add_library(expander_${name} ${sources})
+  add_library(expander::${name} ALIAS expander_${name})
+  set_target_properties(expander_${name} PROPERTIES
+    EXPORT_NAME ${name}
+    VERSION ${PROJECT_VERSION}
+    SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  target_compile_features(expander_${name} PUBLIC cxx_std_20)
+  expander_compile_as_library(expander_${name})
+  set_property(GLOBAL APPEND PROPERTY EXPANDER_INSTALLED_TARGETS expander_${name})
+endfunction()
+
+# Adds folders of built-in expanders to a library.
+function(expander_add_bodies library)
+  expander_sources(sources ${ARGN})
+  add_library(${library}_bodies OBJECT ${sources})
+  target_sources(${library} PRIVATE $<TARGET_OBJECTS:${library}_bodies>)
+  target_include_directories(${library}_bodies PRIVATE ${PROJECT_SOURCE_DIR}/include)
+  expander_compile_as_library(${library}_bodies)
+  # Bodies spend their time inside the builder, so optimising them buys only a longer build.
+  target_compile_options(${library}_bodies PRIVATE -O0)
+  target_compile_definitions(${library}_bodies PRIVATE
+    EXPANDER_REGISTRATION_ORIGIN=::expander::IrBuilderRegistry::Origin::kBuiltIn)
+
+  # Nothing refers to a registration, so a linker would leave its object file out of an archive.
+  if(BUILD_SHARED_LIBS)
+    return()
+  elseif(APPLE)
+    target_link_options(${library} INTERFACE LINKER:-force_load,$<TARGET_FILE:${library}>)
+  else()
+    target_link_options(${library} INTERFACE
+                        LINKER:--whole-archive,$<TARGET_FILE:${library}>,--no-whole-archive)
+  endif()
+endfunction()
