@@ -6,6 +6,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "expander/attr.h"
 #include "onnx/opsets.h"
@@ -30,6 +31,12 @@ std::string OpNameOf(const pb::NodeProto& node, const Functions& functions);
 
 // `file` is what `model` was parsed from.
 Attrs ReadMetadata(const pb::ModelProto& model, std::string_view file);
+
+// The serialised fields of a `ModelProto`, all but the graph, and those of its `GraphProto`.
+// `used` holds the domains of the graph's nodes, and `ops` their op names.
+std::string WriteModelHeader(const Attrs& metadata, Opsets used,
+                             const std::vector<std::string>& ops);
+std::string WriteGraphHeader(const Attrs& metadata);
 
 }  // namespace expander::onnx_io
 

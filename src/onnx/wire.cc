@@ -104,12 +104,8 @@ std::string WithoutData(std::string_view file, std::string_view tensor) {
   }
   if (data_fields != 1 || data.size() < kMinReferredBytes) return std::string(tensor);
   pb::TensorProto place;
-  for (const auto& [key, value] : {std::pair(kOwnOffsetKey, data.data() - file.data()),
-                                   std::pair(kOwnLengthKey, std::ssize(data))}) {
-    pb::StringStringEntryProto& entry = *place.add_external_data();
-    entry.set_key(std::string(key));
-    entry.set_value(Text(value));
-  }
+  AddExternalEntry(place, kOwnOffsetKey, Text(data.data() - file.data()));
+  AddExternalEntry(place, kOwnLengthKey, Text(data.size()));
   return rest + place.SerializeAsString();
 }
 
@@ -177,6 +173,12 @@ void Parse(std::string_view file, pb::ModelProto& model) {
 
 void Parse(std::string_view file, pb::TensorProto& tensor) {
   Parse(file, Message::kTensor, "an ONNX tensor", tensor);
+}
+
+void AddExternalEntry(pb::TensorProto& tensor, std::string_view key, const std::string& value) {
+  pb::StringStringEntryProto& entry = *tensor.add_external_data();
+  entry.set_key(std::string(key));
+  entry.set_value(value);
 }
 
 void RefuseLfsPointer(std::string_view file) {

@@ -29,6 +29,8 @@ inline constexpr int kFunctionOverloadField = 13;
 inline constexpr std::string_view kOwnOffsetKey = "expander.offset";
 inline constexpr std::string_view kOwnLengthKey = "expander.length";
 
+void AddExternalEntry(pb::TensorProto& tensor, std::string_view key, const std::string& value);
+
 // These throw `Error`, with a guess at what the file is instead.
 void Parse(std::string_view file, pb::ModelProto& model);
 void Parse(std::string_view file, pb::TensorProto& tensor);

@@ -1,0 +1,227 @@
+// Expansion to a graph that can be written: ONNX ops only, all of one opset.
+#include <algorithm>
+#include <memory>
+#include <numeric>
+#include <set>
+#include <utility>
+
+#include "expander/onnx.h"
+#include "ir/graph_walk.h"
+#include "onnx/opsets.h"
+#include "onnx/own_results.h"
+#include "onnx/writer.h"
+#include "support/status.h"
+#include "support/strings.h"
+
+namespace expander {
+namespace onnx_io {
+namespace {
+
+int64_t OpsetOf(const Graph& graph) {
+  int64_t newest = 0;
+  ForEachNode(graph.body, [&](const Operation& node) {
+    if (InOnnxDomain(node.op)) newest = std::max(newest, ValueOr<int64_t>(node.attrs, kOpsetAttr));
+  });
+  return ValueOr(graph.metadata, kOpsetAttr, newest > 0 ? newest : kDefaultOpset);
+}
+
+// Which nodes can stand as they are in a model of one opset.
+class Writability {
+ public:
+  Writability(const Graph& source, int64_t opset) : opset_(opset) {
+    for (const OpInfo& op : ListOps()) expandable_.insert(op.name);
+    domains_ = ValueOr<std::vector<std::string>>(source.metadata, "domains");
+    ForEachNode(source.body, [&](const Operation& call) {
+      if (std::ranges::count(call.blocks, kFunctionBlock, &Block::name) == 0) return;
+      const bool stored = source.metadata.contains("functions");
+      ForEachNode(BlockNamed(call, kFunctionBlock), [&](const Operation& node) {
+        if (!stored || IsOutdated(node.op, node.attrs)) outdated_functions_.insert(call.op);
+      });
+    });
+  }
+
+  // A qualified op that nothing here expands can only be meant as one of a custom domain.
+  bool IsOnnxOp(const std::string& op) const {
+    const auto holds = [&](const std::string& domain) { return op.starts_with(domain + '.'); };
+    return InOnnxDomain(op) || std::ranges::any_of(domains_, holds) ||
+           (op.find('.') != std::string::npos && !expandable_.contains(op));
+  }
+
+  // Whether the node would mean something else in this opset.
+  bool IsOutdated(const std::string& op, const Attrs& attrs) const {
+    return outdated_functions_.contains(op) ||
+           !KeepsItsMeaning(op, ValueOr(attrs, kOpsetAttr, opset_), opset_);
+  }
+
+  // Whether the node has to be written again, although it is in ONNX's terms.
+  bool MustExpand(const std::string& op, const Attrs& attrs) const {
+    return IsOutdated(op, attrs) || IsNumericConstant(op, attrs);
+  }
+
+  bool IsWritable(const std::string& op, const Attrs& attrs) const {
+    return IsOnnxOp(op) && !MustExpand(op, attrs);
+  }
+
+  bool IsWritable(const Block& block) const {
+    return std::ranges::all_of(block.nodes, [&](const Operation& node) {
+      return (node.op == kConstantOp || IsWritable(node.op, node.attrs)) &&
+             std::ranges::all_of(node.blocks, [&](const Block& nested) {
+               return nested.name == kFunctionBlock || IsWritable(nested);
+             });
+    });
+  }
+
+  int64_t opset() const { return opset_; }
+
+ private:
+  // It becomes an initializer, which any target takes and whose data is streamed.
+  static bool IsNumericConstant(std::string_view op, const Attrs& attrs) {
+    return op == "onnx.Constant" && std::ranges::count(attrs, Attr::Kind::kTensor, [](auto& entry) {
+                                      return entry.second.kind();
+                                    }) > 0;
+  }
+
+  int64_t opset_;
+  std::vector<std::string> domains_;
+  std::set<std::string> expandable_;
+  std::set<std::string> outdated_functions_;
+};
+
+Target AnyOnnxOp(const Writability& writability) {
+  return {.name = Text("ONNX opset ", writability.opset()), .is_legal = [&](const Call& call) {
+            return writability.IsWritable(call.op, call.attrs);
+          }};
+}
+
+Target WithinOpset(const Target& target, const Writability& writability) {
+  Target within = target;
+  within.is_legal = [&](const Call& call) {
+    return !writability.MustExpand(call.op, call.attrs) && target.is_legal(call);
+  };
+  within.why_not = [&](const Call& call) {
+    if (writability.IsOutdated(call.op, call.attrs) && target.is_legal(call)) {
+      return Text("opset ", writability.opset(), " does not have this form of ", call.op);
+    }
+    return target.why_not ? target.why_not(call) : Text("the target does not take ", call.op);
+  };
+  return within;
+}
+
+// Stands for a value when a target is asked about a node that does not exist yet.
+class TypedNode : public Node {
+ public:
+  explicit TypedNode(TensorType type) : Node(nullptr), type_(std::move(type)) {}
+  const TensorType& type() const override { return type_; }
+
+ private:
+  TensorType type_;
+};
+
+// Of the ops that can copy a value, the first that the target takes. With `any_op`, Identity will
+// do.
+Operation MakeCopy(const TensorType& type, const Target& target, int64_t opset, bool any_op) {
+  std::vector<Operation> ways = {{.op = "onnx.Identity"}};
+  if (type.is_known() && IsNumeric(type.dtype)) {
+    ShapeVector axes(type.shape->size());
+    std::iota(axes.begin(), axes.end(), 0);
+    ways.push_back({.op = "onnx.Cast", .attrs = {{"to", static_cast<int64_t>(type.dtype)}}});
+    if (!axes.empty()) ways.push_back({.op = "onnx.Concat", .attrs = {{"axis", 0}}});
+    if (!axes.empty()) ways.push_back({.op = "onnx.Transpose", .attrs = {{"perm", axes}}});
+    if (IsFloat(type.dtype)) ways.insert(ways.end(), {{.op = "onnx.Max"}, {.op = "onnx.Min"}});
+  }
+  const NodePtr operand = std::make_shared<TypedNode>(type);
+  for (Operation& way : ways) {
+    way.attrs.emplace(kOpsetAttr, opset);
+    if (any_op ||
+        target.is_legal({way.op, {operand}, way.attrs, {type}, nullptr, target.processor})) {
+      return way;
+    }
+  }
+  Fail("a result of type ", type,
+       " is an input or another result as well, so ONNX needs a node to ",
+       "copy it; add \"onnx.Identity\" to ", target.name, ", or pass --keep onnx.Identity");
+}
+
+// A target that takes meta-ops leaves the choice of ONNX ops open.
+bool TakesMetaOps(const Target& target) {
+  const TensorType type{DType::kF32, Dims{1}};
+  const NodePtr x = std::make_shared<TypedNode>(type);
+  return target.is_legal({"Add", {x, x}, {}, {type}, nullptr, target.processor});
+}
+
+Graph ExpandInOpset(const Graph& graph, const Target& target, ExpandOptions options,
+                    int64_t opset) {
+  const Writability writability(graph, opset);
+  options.onnx_opset = opset;
+  Graph result = ValueOrThrow(Expand(graph, WithinOpset(target, writability), options));
+  const bool writable = writability.IsWritable(result.body);
+  if (!writable) {
+    result = ValueOrThrow(
+        Expand(result, AnyOnnxOp(writability), {.onnx_opset = opset, .explain = options.explain}));
+  }
+  const bool any_op = !writable || options.partial || TakesMetaOps(target) ||
+                      std::ranges::count(options.keep, "onnx.Identity") > 0;
+  GiveOwnResults(result,
+                 [&](const TensorType& type) { return MakeCopy(type, target, opset, any_op); });
+  if (opset != ValueOr<int64_t>(graph.metadata, kOpsetAttr)) {
+    // The source's tensors may need its IR version whatever the opset.
+    result.metadata["ir_version"] =
+        std::max(ValueOr<int64_t>(graph.metadata, "ir_version"), IrVersionFor(opset));
+    result.metadata[std::string(kOpsetAttr)] = opset;
+  }
+  return result;
+}
+
+Graph ExpandInLowestOpset(const Graph& graph, const Target& target, const ExpandOptions& options) {
+  const int64_t own = OpsetOf(graph);
+  absl::StatusOr<Graph> first =
+      Catching([&] { return ExpandInOpset(graph, target, options, own); });
+  if (first.ok()) return *std::move(first);
+
+  ExpandOptions quiet = options;
+  quiet.explain = nullptr;
+  quiet.after_pass = nullptr;
+  // What is stuck even with every form at hand is not for want of an opset.
+  quiet.onnx_opset = kNewestOpset;
+  ValueOrThrow(Expand(graph, target, quiet));
+  for (int64_t opset = own + 1; opset <= kNewestOpset; ++opset) {
+    absl::StatusOr<Graph> result =
+        Catching([&] { return ExpandInOpset(graph, target, quiet, opset); });
+    if (!result.ok()) continue;
+    if (!options.explain && !options.after_pass) return *std::move(result);
+    if (options.explain) options.explain(Text("opset ", own, " will not do; raised to ", opset));
+    return ExpandInOpset(graph, target, options, opset);
+  }
+  return ValueOrThrow(std::move(first));
+}
+
+}  // namespace
+}  // namespace onnx_io
+
+absl::StatusOr<Graph> ExpandToOnnx(const Graph& graph, const Target& target,
+                                   const ExpandOptions& options) {
+  return Catching([&] {
+    Require(target.is_legal != nullptr, "the target has no predicate");
+    if (options.onnx_opset == 0) return onnx_io::ExpandInLowestOpset(graph, target, options);
+    Require(0 < options.onnx_opset && options.onnx_opset <= onnx_io::kNewestOpset,
+            "expected an opset from 1 to ", onnx_io::kNewestOpset, ", but found ",
+            options.onnx_opset);
+    return onnx_io::ExpandInOpset(graph, target, options, options.onnx_opset);
+  });
+}
+
+absl::Status SaveOnnx(const Graph& graph, const std::string& path) {
+  if (absl::Status status = Verify(graph); !status.ok()) return status;
+  return Catching([&] {
+    const onnx_io::Writability writability(graph, onnx_io::OpsetOf(graph));
+    const bool ready = graph.metadata.contains(onnx_io::kOpsetAttr) &&
+                       writability.IsWritable(graph.body) && onnx_io::HasOwnResults(graph);
+    if (ready) return onnx_io::WriteModel(graph, path);
+    const Target any_opset{.name = "ONNX", .is_legal = [&](const Call& call) {
+                             return writability.IsOnnxOp(call.op);
+                           }};
+    onnx_io::WriteModel(ValueOrThrow(ExpandToOnnx(graph, any_opset)), path);
+  });
+}
+
+}  // namespace expander

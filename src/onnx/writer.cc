@@ -1,0 +1,264 @@
+// Nodes are serialised one by one, and weights go from where they lie straight to the file, so no
+// `ModelProto` of the whole is ever held. Nothing here depends on what an operator means.
+#include "onnx/writer.h"
+
+#include <filesystem>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "ir/graph_walk.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/ScopeExit.h"
+#include "onnx/attribute_proto.h"
+#include "onnx/model_header.h"
+#include "onnx/naming.h"
+#include "onnx/tensor_proto.h"
+#include "onnx/type_proto.h"
+#include "support/strings.h"
+
+namespace expander::onnx_io {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Shape inference reads only the constants that are inside the model, and in the node's own graph.
+constexpr size_t kMinWeightBytes = 1024;
+// Lets a reader map external weights.
+constexpr size_t kExternalAlignment = 4096;
+
+struct Weight {
+  std::string name;
+  Tensor value;
+};
+
+// A `.xir` file may well spell a float as 1.
+Attr AsFloats(const Attr& value) {
+  return value.kind() == Attr::Kind::kList ? Attr(value.as<std::vector<double>>())
+                                           : Attr(value.as<double>());
+}
+
+// Serialises all of a graph but its weights, which it collects.
+class GraphWriter {
+ public:
+  explicit GraphWriter(const Graph& graph)
+      : graph_(graph),
+        naming_(graph),
+        domains_(ValueOr<std::vector<std::string>>(graph.metadata, "domains")),
+        opsets_{{std::string(kOnnxDomain), ValueOr(graph.metadata, kOpsetAttr, kDefaultOpset)}} {}
+
+  std::string WriteGraph() {
+    const std::string name = graph_.name.empty() ? "main" : graph_.name;
+    std::string fields = WriteBlock(graph_.body, name) + WriteGraphHeader(graph_.metadata);
+    const auto declared =
+        ValueOr<std::vector<std::vector<std::string>>>(graph_.metadata, "output_dims");
+    for (const auto [i, root] : llvm::enumerate(Roots(graph_))) {
+      Require(graph_.type(root).dtype != DType::kUnknown, "the type of the output ",
+              Quoted(naming_.OfValue(root)), " is unknown");
+      pb::ValueInfoProto info = InfoFor(root);
+      if (i < declared.size()) RestoreDimNames(declared[i], info);
+      fields += Field(pb::GraphProto::kOutputFieldNumber, info.SerializeAsString());
+    }
+    return fields;
+  }
+
+  // These are complete once the graph is written.
+  std::string WriteHeader() const {
+    return WriteModelHeader(graph_.metadata, opsets_, {ops_.begin(), ops_.end()});
+  }
+  const std::vector<Weight>& weights() const { return weights_; }
+
+ private:
+  static void RestoreDimNames(const std::vector<std::string>& names, pb::ValueInfoProto& info) {
+    if (names.empty() || info.type().tensor_type().shape().dim_size() != std::ssize(names)) return;
+    auto& dims = *info.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim();
+    for (auto [dim, name] : llvm::zip(dims, names)) {
+      if (!name.empty() && !dim.has_dim_value()) dim.set_dim_param(name);
+    }
+  }
+
+  pb::ValueInfoProto InfoFor(ValueId id) {
+    pb::ValueInfoProto info;
+    info.set_name(naming_.OfValue(id));
+    if (graph_.type(id).dtype != DType::kUnknown) *info.mutable_type() = ToProto(graph_.type(id));
+    return info;
+  }
+
+  std::string InfoField(int number, ValueId id) {
+    return Field(number, InfoFor(id).SerializeAsString());
+  }
+
+  // All but the outputs.
+  std::string WriteBlock(const Block& block, const std::string& name) {
+    std::string fields = Field(pb::GraphProto::kNameFieldNumber, name);
+    for (const ValueId argument : block.arguments) {
+      naming_.NameArgument(argument);
+      fields += InfoField(pb::GraphProto::kInputFieldNumber, argument);
+    }
+    for (const Operation& node : block.nodes) {
+      try {
+        fields += node.op == kConstantOp ? WriteConstant(node) : WriteNode(node);
+      } catch (const Error& error) {
+        Fail(Describe(node), ": ", error.what());
+      }
+    }
+    return fields;
+  }
+
+  std::string WriteConstant(const Operation& node) {
+    naming_.NameNode(node);
+    Weight constant{naming_.OfValue(node.results.front()), AttrOf<Tensor>(node, "value")};
+    if (constant.name.empty()) return "";
+    if (RawSize(constant.value) >= kMinWeightBytes) {
+      weights_.push_back(std::move(constant));
+      return "";
+    }
+    return Field(pb::GraphProto::kInitializerFieldNumber,
+                 ToProto(constant.value, constant.name).SerializeAsString());
+  }
+
+  // Both a domain and an op type may hold dots, so the source's domains have the first say.
+  std::string_view DomainOf(std::string_view op) const {
+    std::string_view found = InOnnxDomain(op) ? kOnnxDomain : "";
+    for (const std::string& domain : domains_) {
+      if (domain.size() > found.size() && op.starts_with(domain + '.')) found = domain;
+    }
+    return found.empty() ? op.substr(0, op.rfind('.')) : found;
+  }
+
+  std::string WriteNode(const Operation& node) {
+    const std::string_view domain = DomainOf(node.op);
+    Require(domain != node.op, "it has no ONNX form, and its name has no domain");
+    const bool standard = domain == kOnnxDomain;
+    const std::string type = node.op.substr(domain.size() + 1);
+    const size_t colon = type.find(':');
+    pb::NodeProto proto;
+    proto.set_name(naming_.NameNode(node));
+    proto.set_op_type(type.substr(0, colon));
+    if (!standard) proto.set_domain(std::string(domain));
+    opsets_.emplace(domain, ValueOr<int64_t>(node.attrs, kOpsetAttr, 1));
+    ops_.insert(node.op);
+    for (const ValueId operand : node.operands) proto.add_input(naming_.OfValue(operand));
+    for (const ValueId result : node.results) proto.add_output(naming_.OfValue(result));
+    for (const auto& [name, value] : node.attrs) {
+      if (name == kOpsetAttr || !value) continue;
+      const bool floats = standard && IsFloatAttribute(name);
+      *proto.add_attribute() = ToProto(floats ? AsFloats(value) : value, name);
+    }
+
+    std::string fields = proto.SerializeAsString();
+    if (colon != std::string::npos) fields += Field(kNodeOverloadField, type.substr(colon + 1));
+    for (const Block& block : node.blocks) {
+      if (block.name == kFunctionBlock) continue;
+      fields += Field(pb::NodeProto::kAttributeFieldNumber, WriteSubGraph(block, proto.name()));
+    }
+    fields = Field(pb::GraphProto::kNodeFieldNumber, fields);
+    // A reader can work out the types of standard ops by itself.
+    for (const ValueId result : node.results) {
+      if (standard || graph_.type(result).dtype == DType::kUnknown) continue;
+      if (naming_.OfValue(result).empty()) continue;
+      fields += InfoField(pb::GraphProto::kValueInfoFieldNumber, result);
+    }
+    return fields;
+  }
+
+  std::string WriteSubGraph(const Block& block, const std::string& owner) {
+    std::string fields = WriteBlock(block, Text(owner, "/", block.name));
+    for (const ValueId result : block.results) {
+      fields += InfoField(pb::GraphProto::kOutputFieldNumber, result);
+    }
+    pb::AttributeProto attribute;
+    attribute.set_name(block.name);
+    attribute.set_type(pb::AttributeProto::GRAPH);
+    return attribute.SerializeAsString() + Field(pb::AttributeProto::kGFieldNumber, fields);
+  }
+
+  const Graph& graph_;
+  Naming naming_;
+  std::vector<std::string> domains_;
+  Opsets opsets_;
+  std::set<std::string> ops_;
+  std::vector<Weight> weights_;
+};
+
+// All of an initializer's field that precedes its raw data.
+std::string InitializerPrefix(const Weight& weight) {
+  const size_t size = RawSize(weight.value);
+  const std::string header = TensorHeader(weight.value, weight.name).SerializeAsString() +
+                             FieldHeader(pb::TensorProto::kRawDataFieldNumber, size);
+  return FieldHeader(pb::GraphProto::kInitializerFieldNumber, header.size() + size) + header;
+}
+
+size_t InlineSize(const std::vector<Weight>& weights) {
+  size_t size = 0;
+  for (const Weight& weight : weights) {
+    size += InitializerPrefix(weight).size() + RawSize(weight.value);
+  }
+  return size;
+}
+
+// Some model, such as the one being replaced, may depend on a file that is already there.
+fs::path UnusedDataPath(const std::string& model) {
+  fs::path path = model + ".data";
+  for (int n = 1; fs::exists(fs::symlink_status(path)); ++n) path = Text(model, ".", n, ".data");
+  return path;
+}
+
+// Returns the initializers that refer to the file.
+std::string WriteExternalData(const std::vector<Weight>& weights, const fs::path& path) {
+  std::string initializers;
+  WriteFileAtomically(path, [&](const ByteSink& sink) {
+    size_t offset = 0;
+    for (const auto& [name, value] : weights) {
+      const std::string padding(-offset % kExternalAlignment, '\0');
+      sink(padding);
+      offset += padding.size();
+      WriteRawData(value, sink);
+      pb::TensorProto proto = TensorHeader(value, name);
+      proto.set_data_location(pb::TensorProto::EXTERNAL);
+      AddExternalEntry(proto, "location", path.filename());
+      AddExternalEntry(proto, "offset", Text(offset));
+      AddExternalEntry(proto, "length", Text(RawSize(value)));
+      initializers += Field(pb::GraphProto::kInitializerFieldNumber, proto.SerializeAsString());
+      offset += RawSize(value);
+    }
+  });
+  return initializers;
+}
+
+void WriteFile(const std::string& path, const std::string& header, const std::string& graph,
+               const std::vector<Weight>& weights) {
+  const size_t graph_size = graph.size() + InlineSize(weights);
+  Require(header.size() + graph_size < kMaxMessageBytes,
+          "even without its weights the model is past protobuf's limit of 2 GiB");
+  WriteFileAtomically(path, [&](const ByteSink& sink) {
+    sink(header + FieldHeader(pb::ModelProto::kGraphFieldNumber, graph_size));
+    sink(graph);
+    for (const Weight& weight : weights) {
+      sink(InitializerPrefix(weight));
+      WriteRawData(weight.value, sink);
+    }
+  });
+}
+
+}  // namespace
+
+void WriteModel(const Graph& graph, const std::string& path, size_t max_file_bytes) {
+  GraphWriter writer(graph);
+  const std::string fields = writer.WriteGraph();
+  const std::string header = writer.WriteHeader();
+  if (header.size() + fields.size() + InlineSize(writer.weights()) <= max_file_bytes) {
+    WriteFile(path, header, fields, writer.weights());
+    return;
+  }
+  const fs::path data_path = UnusedDataPath(path);
+  const std::string initializers = WriteExternalData(writer.weights(), data_path);
+  auto discard = llvm::make_scope_exit([&] {
+    std::error_code ignored;
+    fs::remove(data_path, ignored);
+  });
+  WriteFile(path, header, fields + initializers, {});
+  discard.release();
+}
+
+}  // namespace expander::onnx_io
