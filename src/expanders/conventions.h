@@ -1,4 +1,4 @@
-// Operand and attribute conventions that the neural-network ops share.
+// Operand and attribute conventions that the families of ops share.
 #ifndef EXPANDER_EXPANDERS_CONVENTIONS_H_
 #define EXPANDER_EXPANDERS_CONVENTIONS_H_
 
@@ -9,6 +9,7 @@
 #include <limits>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "expander/ir_builder.h"
 
@@ -47,6 +48,28 @@ inline Attrs PassOn(const IrBuilder* ib, std::initializer_list<std::string_view>
     if (const Attr value = ib->attr(name)) more.emplace(name, value);
   }
   return more;
+}
+
+// The body of an op that is `op` under another name, with the same operands and attributes.
+inline ExpandFunc SameAs(std::string op) {
+  return [op = std::move(op)](const DefaultIrBuilder* ib) {
+    Attrs attrs = ib->attrs();
+    attrs.erase("opset");
+    return ib->Emit(op, ib->inputs(), attrs);
+  };
+}
+
+// Exporters often give a scalar the shape [1].
+inline NodePtr AsScalar(const IrBuilder* ib, const NodePtr& x, std::string_view name) {
+  Require(!ProvablyDifferent(Product(x->shape()), 1), name, " must be a scalar, but is ",
+          x->type());
+  return x->rank() == 0 ? x : ib->Reshape(x, Dims{});
+}
+
+// Whether operand `i` is given, which rules out the attribute `name` that it stands for.
+inline bool HasOperandFor(const IrBuilder* ib, size_t i, std::string_view name) {
+  Require(!ib->has_input(i) || !ib->attr(name), name, " is both an operand and an attribute");
+  return ib->has_input(i);
 }
 
 inline void RequireRank(const NodePtr& x, std::string_view name, int64_t rank) {

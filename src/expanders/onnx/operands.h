@@ -6,31 +6,15 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <string_view>
 #include <utility>
 
 #include "expander/ir_builder.h"
+#include "expanders/conventions.h"
 
 namespace expander {
 
 inline int64_t Opset(const IrBuilder* ib) { return ib->attr<int64_t>("opset"); }
-
-// The body of an op that is `op` under another name, with the same operands and attributes.
-inline ExpandFunc SameAs(std::string op) {
-  return [op = std::move(op)](const DefaultIrBuilder* ib) {
-    Attrs attrs = ib->attrs();
-    attrs.erase("opset");
-    return ib->Emit(op, ib->inputs(), attrs);
-  };
-}
-
-// Exporters often give a scalar the shape [1].
-inline NodePtr AsScalar(const IrBuilder* ib, const NodePtr& x, std::string_view name) {
-  Require(!ProvablyDifferent(Product(x->shape()), 1), name, " must be a scalar, but is ",
-          x->type());
-  return x->rank() == 0 ? x : ib->Reshape(x, Dims{});
-}
 
 inline SymInt SizeIn(const IrBuilder* ib, const NodePtr& x, std::string_view name) {
   return ib->SizesIn(AsScalar(ib, x, name))[0];
@@ -40,12 +24,6 @@ inline SymInt SizeIn(const IrBuilder* ib, const NodePtr& x, std::string_view nam
 inline bool IsKnown(const NodePtr& x) {
   const std::optional<Dims> contents = x->contents();
   return contents && std::ranges::all_of(*contents, &SymInt::is_constant);
-}
-
-// Whether operand `i` is given, which rules out the attribute `name` that it replaced.
-inline bool HasOperandFor(const IrBuilder* ib, size_t i, std::string_view name) {
-  Require(!ib->has_input(i) || !ib->attr(name), name, " is both an operand and an attribute");
-  return ib->has_input(i);
 }
 
 // Each of these reads operand `i` or else the attribute `name`, and is empty if both are absent.
