@@ -46,6 +46,13 @@ REG_EXPANDER_FUNC("Silu").Takes("x").ComputeInF32().SetBody(BODYFUNC(ib) {
   return {x / (1 + ib->Exp(-x))};
 });
 
+// Behind a shut gate only the sign of x is kept, since an infinity would give NaN.
+REG_EXPANDER_FUNC("QuickGelu").Takes("x; alpha=1.702").ComputeInF32().SetBody(BODYFUNC(ib) {
+  const auto& x = FloatInput(ib);
+  const auto gate = ib->Sigmoid(ib->attr<double>("alpha") * x);
+  return {ib->Select(ib->Equal(gate, 0), ib->Apply("Sign", {x}), x) * gate};
+});
+
 REG_EXPANDER_FUNC("SwiGlu").Takes("gate, up").ComputeInF32().SetBody(BODYFUNC(ib) {
   return {ib->Apply("Silu", {ib->input(0)}) * ib->input(1)};
 });
