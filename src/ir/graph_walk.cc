@@ -18,9 +18,17 @@ const Block& BlockNamed(const Operation& node, std::string_view name) {
   return *found;
 }
 
+std::string ChainOf(const Provenance* provenance, std::string op) {
+  for (; provenance != nullptr && provenance->parent; provenance = provenance->parent.get()) {
+    op = Text(provenance->step, " -> ", op);
+  }
+  return op;
+}
+
 std::string Describe(const Operation& node) {
   if (!node.provenance) return node.op;
-  return Text("node ", Quoted(node.provenance->source()), " (", node.op, ")");
+  return Text("node ", Quoted(node.provenance->source()), " (",
+              ChainOf(node.provenance.get(), node.op), ")");
 }
 
 }  // namespace expander

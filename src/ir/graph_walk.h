@@ -37,7 +37,10 @@ std::vector<ValueId> Roots(const Graph& graph);
 // Throws `Error` if `node` has no such block.
 const Block& BlockNamed(const Operation& node, std::string_view name);
 
-// Such as `node "/encoder/Add" (onnx.Add)`, for messages.
+// Such as `onnx.Erf -> Erf -> Exp`: the expanders that led to `op`, then `op`.
+std::string ChainOf(const Provenance* provenance, std::string op);
+
+// Such as `node "/encoder/Add" (onnx.Add -> Add)`, for messages.
 std::string Describe(const Operation& node);
 
 template <typename T>

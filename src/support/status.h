@@ -12,6 +12,12 @@
 
 namespace expander {
 
+// The input is valid, but cannot be handled. Its status is `kUnimplemented`.
+class Unsupported : public Error {
+ public:
+  using Error::Error;
+};
+
 // The exception being handled, as a status.
 absl::Status CurrentExceptionStatus();
 
@@ -32,9 +38,7 @@ auto Catching(Work&& work) {
   }
 }
 
-inline void ThrowUnlessOk(const absl::Status& status) {
-  if (!status.ok()) throw Error(std::string(status.message()));
-}
+void ThrowUnlessOk(const absl::Status& status);
 
 template <typename T>
 T ValueOrThrow(absl::StatusOr<T> result) {

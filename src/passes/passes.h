@@ -1,0 +1,41 @@
+// The passes behind `Expand`. Each throws `Error`, and leaves its caller's graph as it was.
+#ifndef EXPANDER_PASSES_PASSES_H_
+#define EXPANDER_PASSES_PASSES_H_
+
+#include <functional>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "expander/expander.h"
+#include "support/status.h"
+
+namespace expander {
+
+// Expansion cannot go on without more `Bindings`.
+class NeedsBindings : public Unsupported {
+ public:
+  struct Names {
+    std::set<std::string> constants;
+    std::set<std::string> dims;
+  };
+  NeedsBindings(const std::string& message, Names names)
+      : Unsupported(message), names_(std::make_shared<Names>(std::move(names))) {}
+  const Names& names() const { return *names_; }
+
+ private:
+  std::shared_ptr<const Names> names_;
+};
+
+// Types, folds and expands in one forward walk.
+Graph ExpandOps(const Graph& graph, const Target& target, const ExpandOptions& options);
+
+// Merges equal nodes and drops those that undo each other. No value changes.
+Graph Simplify(Graph graph);
+
+// Drops what no output or update needs, and renumbers the values.
+Graph RemoveDeadCode(Graph graph);
+
+}  // namespace expander
+
+#endif  // EXPANDER_PASSES_PASSES_H_
