@@ -1,12 +1,31 @@
 #include "support/strings.h"
 
 #include <algorithm>
+#include <numeric>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "fmt/format.h"
-#include "llvm/ADT/edit_distance.h"
 
 namespace expander {
+namespace {
+
+// Levenshtein's, ignoring case.
+size_t EditDistance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char c : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 0; j < b.size(); ++j) {
+      const size_t replaced =
+          diagonal + (absl::ascii_tolower(c) == absl::ascii_tolower(b[j]) ? 0 : 1);
+      diagonal = std::exchange(row[j + 1], std::min({replaced, row[j] + 1, row[j + 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
 
 std::string internal::ShortestText(double value) { return fmt::format("{}", value); }
 
@@ -43,11 +62,10 @@ std::string_view WithoutByteOrderMark(std::string_view text) {
 
 std::string DidYouMean(std::string_view word, const std::vector<std::string>& candidates) {
   const std::string* best = nullptr;
-  unsigned best_distance = word.size() > 4 ? 3 : 2;
+  size_t best_distance = word.size() > 4 ? 3 : 2;
   for (const std::string& candidate : candidates) {
-    const unsigned distance = llvm::ComputeMappedEditDistance<char>(
-        {word.data(), word.size()}, {candidate.data(), candidate.size()},
-        [](char c) { return absl::ascii_tolower(c); }, true, best_distance);
+    if (word.size() >= candidate.size() + best_distance) continue;
+    const size_t distance = EditDistance(word, candidate);
     if (distance < best_distance) {
       best = &candidate;
       best_distance = distance;
