@@ -78,5 +78,30 @@ REG_EXPANDER_FUNC("RotaryEmbedding")
       return {ib->Reshape(whole, x->shape())};
     });
 
+// Attention through a state [batch, heads, key size, value size] that each token first decays by
+// exp(log_decay), then writes its value into. With `rate` it writes that share of what the state
+// gets wrong for its key. Gives the unscaled output and the last state.
+REG_EXPANDER_FUNC("LinearAttention")
+    .Takes("query, key, value, state, log_decay?, rate?")
+    .ComputeInF32()
+    .SetBody(BODYFUNC(ib) {
+      const auto& query = ib->input(0);
+      RequireRank(query, "queries", 4);
+      const auto step = [&](const NodePtrList& args) -> NodePtrList {
+        const auto row = [&](size_t operand) {
+          return ib->Unsqueeze(ib->Gather(ib->input(operand), args[0], 2), 2);
+        };
+        auto state = args[2];
+        if (ib->has_input(4)) state = state * ib->MoveAxis(ib->Exp(row(4)), 3, 2);
+        const auto news = ib->has_input(5) ? row(5) * (row(2) - ib->MatMul(row(1), state)) : row(2);
+        state = ib->Reshape(state + ib->MoveAxis(row(1), 3, 2) * news, args[2]->shape());
+        return {args[1], state, ib->Squeeze(GroupedMatMul(ib, row(0), state, false), 2)};
+      };
+      const auto results = ib->Loop(ib->Scalar(query->dim(2), DType::kI64),
+                                    ib->Scalar(true, DType::kBool), {ib->input(3)}, step);
+      const Dims shape = Joined({DimsBefore(query, 3), {ib->input(3)->dim(3)}});
+      return {ib->Reshape(ib->MoveAxis(results[1], 0, 2), shape), results[0]};
+    });
+
 }  // namespace
 }  // namespace expander

@@ -72,6 +72,11 @@ inline bool HasOperandFor(const IrBuilder* ib, size_t i, std::string_view name) 
   return ib->has_input(i);
 }
 
+// Some operands may be left out by passing an empty tensor.
+inline bool IsGiven(const IrBuilder* ib, size_t operand) {
+  return ib->has_input(operand) && Product(ib->input(operand)->shape()) != 0;
+}
+
 inline void RequireRank(const NodePtr& x, std::string_view name, int64_t rank) {
   Require(x->rank() == rank, "expected ", name, " of rank ", rank, ", but found ", x->type());
 }

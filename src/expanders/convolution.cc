@@ -1,5 +1,6 @@
 // Convolutions of x [N, C, spatial...].
 #include "expander/ir_builder.h"
+#include "expanders/axes.h"
 #include "expanders/conventions.h"
 #include "expanders/sliding_window.h"
 
@@ -38,8 +39,7 @@ NodePtr OverlapAddAxis(const IrBuilder* ib, const NodePtr& x, int64_t axis,
   const auto tap = offset / window.dilations[i];
   const auto covers = (source >= 0) & (source < count) & (offset >= 0) & (tap < window.size[i]) &
                       ib->Equal(tap * window.dilations[i], offset);
-  const auto flat = ib->Reshape(
-      x, Joined({DimsBefore(x, axis), {window.size[i] * count}, DimsFrom(x, axis + 2)}));
+  const auto flat = MergeWithNext(ib, x, axis);
   const auto terms = ib->Gather(flat, ib->Select(covers, tap * count + source, 0), axis);
   const auto keep = WithTrailingAxes(ib, covers, x->rank() - axis - 2);
   return ib->ReduceSum(ib->Select(keep, terms, 0), axis, false);

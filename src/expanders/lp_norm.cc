@@ -2,7 +2,9 @@
 #include <limits>
 
 #include "expander/ir_builder.h"
+#include "expanders/axes.h"
 #include "expanders/conventions.h"
+#include "expanders/statistics.h"
 
 namespace expander {
 namespace {
@@ -18,7 +20,7 @@ ScaledNorm NormOf(const IrBuilder* ib, const NodePtr& x) {
   const auto p = ib->attr<double>("p");
   Require(p > 0 && p < std::numeric_limits<double>::infinity(),
           "p must be positive and finite, but is ", p);
-  const auto axes = ib->attr<ShapeVector>("axis");
+  const ShapeVector axes = AxesOf(ib);
   const auto largest = ib->ReduceMax(ib->Abs(x), axes, true);
   const auto unit = ib->Select((largest > 0) & ~ib->IsInf(largest), largest, 1);
   const auto scaled = ib->Abs(x) / unit;
@@ -36,11 +38,7 @@ REG_EXPANDER_FUNC("LpNorm")
     .ComputeInF32()
     .SetBody(BODYFUNC(ib) {
       const auto [unit, factor] = NormOf(ib, ib->input(0));
-      auto norm = unit * factor;
-      if (ib->attr<bool>("keepdims")) return {norm};
-      const ShapeVector axes = NormalizeAxes(ib->attr<ShapeVector>("axis"), norm->rank());
-      for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) norm = ib->Squeeze(norm, *axis);
-      return {norm};
+      return {ApplyKeepDims(ib, unit * factor)};
     });
 
 // A zero vector stays zero.
@@ -58,11 +56,8 @@ REG_EXPANDER_FUNC("LocalResponseNorm")
       const auto& x = ib->input(0);
       RequireRankAtLeast(x, "an input", 2);
       const int64_t size = PositiveAttr(ib, "size");
-      Dims before(x->rank(), 0);
-      Dims after = before;
-      before[1] = (size - 1) / 2;
-      after[1] = size / 2;
-      const auto near = ib->Unfold(ib->Pad(x, before, after, 0), 1, size, 1, 1);
+
+      const auto near = ib->Unfold(PadAlong(ib, x, 1, (size - 1) / 2, size / 2, 0), 1, size, 1, 1);
       const auto weight = ib->attr<double>("alpha") / static_cast<double>(size);
       const auto base = ib->attr<double>("bias") + weight * ib->ReduceSum(near * near, 2, false);
       return {x / ib->Apply("Pow", {base, ib->Scalar(ib->attr<double>("beta"), x->dtype())})};

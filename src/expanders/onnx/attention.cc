@@ -2,6 +2,7 @@
 #include "expanders/attention.h"
 
 #include "expander/ir_builder.h"
+#include "expanders/axes.h"
 #include "expanders/conventions.h"
 
 namespace expander {
@@ -42,11 +43,9 @@ NodePtr PositionMask(const IrBuilder* ib, const NodePtr& query, const SymInt& ke
 // From opset 24 a mask may stop short of the last keys, which it then hides.
 NodePtr FullLengthMask(const IrBuilder* ib, const NodePtr& mask, const SymInt& keys) {
   if (ib->attr<int64_t>("opset") < 24 || mask->rank() == 0 || mask->dim(-1) == keys) return mask;
-  const Dims none(mask->rank(), 0);
-  Dims after = none;
-  after.back() = Max(keys - mask->dim(-1), 0);
+
   const Attr hidden = mask->dtype() == DType::kBool ? Attr(false) : Attr(kMinusInfinity);
-  return ib->Pad(mask, none, after, ib->Scalar(hidden, mask->dtype()));
+  return PadAlong(ib, mask, -1, 0, Max(keys - mask->dim(-1), 0), ib->Scalar(hidden, mask->dtype()));
 }
 
 REG_EXPANDER_FUNC("onnx.Attention")
@@ -106,6 +105,62 @@ REG_EXPANDER_FUNC("onnx.RotaryEmbedding")
       const auto y = ib->Apply("RotaryEmbedding", {x, angles(ib->input(1)), angles(ib->input(2))},
                                {{"interleaved", ib->attr<bool>("interleaved")}});
       return {ib->input(0)->rank() == 3 ? MergeHeads(ib, y) : y};
+    });
+
+REG_EXPANDER_FUNC("onnx.LinearAttention")
+    .Takes(
+        "query, key, value, past_state?, decay?, beta?; q_num_heads, kv_num_heads, scale=0.0, "
+        R"(update_rule="gated_delta", chunk_size=64)")
+    .SetBody(BODYFUNC(ib) {
+      const auto rule = ChoiceOf(ib, "update_rule", {"linear", "gated", "delta", "gated_delta"});
+      Require(ib->has_input(4) == rule.starts_with("gated"),
+              "decay goes with the gated rules only, and they need it");
+      Require(ib->has_input(5) == rule.ends_with("delta"),
+              "beta goes with the delta rules only, and they need it");
+      const DType dtype = ib->input(0)->dtype();
+      const DType real = WorkingFloat(dtype);
+      const auto heads = [&](size_t operand, const SymInt& count) {
+        if (!ib->has_input(operand)) return ib->None();
+        const auto& x = ib->input(operand);
+        const Dims shape = Joined({DimsBefore(ib->input(0), -1), {x->dim(-1)}});
+        return ib->Cast(SplitHeads(ib, WithShape(ib, x, "a sequence", shape), count), real);
+      };
+      const int64_t count = PositiveAttr(ib, "kv_num_heads");
+      const auto query = heads(0, PositiveAttr(ib, "q_num_heads"));
+      const auto key = heads(1, count);
+      const auto value = heads(2, count);
+      const Dims shape = {key->dim(0), count, key->dim(3), value->dim(3)};
+      const auto state = ib->has_input(3) ? WithShape(ib, ib->input(3), "past_state", shape)
+                                          : ib->Full(shape, 0, dtype);
+      const auto rate = heads(5, ib->has_input(5) ? ib->input(5)->dim(-1) : 1);
+      const auto results = ib->Emit(
+          "LinearAttention", {query, key, value, ib->Cast(state, real), heads(4, count), rate});
+      const auto scale = ib->attr<double>("scale") == 0 ? DefaultScale(ib, query->dim(3), real)
+                                                        : ib->Scalar(ib->attr("scale"), real);
+      return {ib->Cast(MergeHeads(ib, results[0] * scale), dtype),
+              ib->Cast(results[1], state->dtype())};
+    });
+
+// Passes `x` through the sub-graph of this name, if there is one.
+NodePtr Modified(const IrBuilder* ib, std::string_view name, const NodePtr& x) {
+  if (!ib->attr(name)) return x;
+  const NodePtrList results = ib->attr<Region>(name).body({x});
+  Require(results.size() == 1, name, " must have one output, but has ", results.size());
+  return WithShape(ib, results[0], Text("from ", name, " an output"), x->shape());
+}
+
+REG_EXPANDER_FUNC("ai.onnx.preview.FlexAttention")
+    .Takes("Q, K, V; scale?, score_mod?, prob_mod?, softmax_precision?")
+    .SetBody(BODYFUNC(ib) {
+      const DType dtype = ib->input(0)->dtype();
+      const DType real = ib->attr("softmax_precision") ? FloatTypeAttr(ib, "softmax_precision")
+                                                       : WorkingFloat(dtype);
+      NodePtrList operands;
+      for (const auto& x : ib->inputs()) operands.push_back(ib->Cast(x, WorkingFloat(dtype)));
+      const auto scores = ib->Cast(ib->Emit("Attention", operands, PassOn(ib, {"scale"}))[1], real);
+      const auto weights = ib->Apply("AttentionWeights", {Modified(ib, "score_mod", scores)});
+      const auto modified = ib->Cast(Modified(ib, "prob_mod", weights), WorkingFloat(dtype));
+      return {ib->Cast(GroupedMatMul(ib, modified, operands[2], false), dtype)};
     });
 
 }  // namespace

@@ -1,18 +1,14 @@
-// ONNX's matrix products and convolutions, in floats and quantised.
+// ONNX's matrix products and convolutions.
 #include <algorithm>
 
 #include "expander/ir_builder.h"
 #include "expanders/conventions.h"
 #include "expanders/onnx/sliding_window.h"
 
-#define EXPANDER_ONNX_CONV_ATTRS EXPANDER_ONNX_WINDOW_ATTRS ", group=1, kernel_shape?"
-
 namespace expander {
 namespace {
 
-REG_EXPANDER_FUNC("onnx.MatMul").Takes("A, B").SetBody(BODYFUNC(ib) {
-  return ib->Emit("MatrixProduct", ib->inputs());
-});
+REG_EXPANDER_FUNC("onnx.MatMul").Takes("A, B").SetBody(SameAs("MatrixProduct"));
 
 REG_EXPANDER_FUNC("onnx.Gemm")
     .Takes("A, B, C?; alpha=1.0, beta=1.0, transA=0, transB=0, broadcast?")
@@ -24,20 +20,6 @@ REG_EXPANDER_FUNC("onnx.Gemm")
                              {{"transpose_a", ib->attr<bool>("transA")},
                               {"transpose_b", ib->attr<bool>("transB")}}));
     });
-
-Dims KernelShape(const IrBuilder* ib, const NodePtr& w) {
-  RequireRankAtLeast(w, "weights", 3);
-  if (!ib->attr("kernel_shape")) return DimsFrom(w, 2);
-  auto kernel = ib->attr<Dims>("kernel_shape");
-  Require(std::ranges::equal(kernel, DimsFrom(w, 2), std::not_fn(ProvablyDifferent)),
-          "kernel_shape is ", kernel, ", but the weights are ", w->type());
-  return kernel;
-}
-
-NodePtr Convolve(const IrBuilder* ib, const NodePtrList& operands) {
-  const SlidingWindow window = OnnxWindow(ib, KernelShape(ib, operands[1]));
-  return ib->Apply("Convolution", operands, window.ToAttrs({{"groups", ib->attr("group")}}));
-}
 
 REG_EXPANDER_FUNC("onnx.Conv").Takes("X, W, B?; " EXPANDER_ONNX_CONV_ATTRS).SetBody(BODYFUNC(ib) {
   return {Convolve(ib, ib->inputs())};
@@ -80,74 +62,35 @@ REG_EXPANDER_FUNC("onnx.Col2Im")
                       window.ToAttrs({{"sizes", sizes}, {"window", window.size}}));
     });
 
-// ---- Quantised ----
-
-// A scale or zero point: one for the tensor, or a vector along the axis before the last `trailing`.
-NodePtr Parameter(const IrBuilder* ib, size_t operand, int64_t trailing, DType dtype) {
-  const auto values = ib->Cast(ib->input(operand), dtype);
-  if (Product(values->shape()) == 1) return ib->Reshape(values, Dims{});
-  return values->rank() == 1 ? WithTrailingAxes(ib, values, trailing) : values;
-}
-
-// An 8-bit operand less its zero point, in the type in which products are summed.
-NodePtr Centered(const IrBuilder* ib, size_t operand, size_t zero_point, int64_t trailing) {
-  const auto& q = ib->input(operand);
-  Require(BitWidth(q->dtype()) == 8 && q->dtype() != DType::kBool,
-          "expected an 8-bit operand, but found ", q->type());
-  const DType dtype = IsFloat(q->dtype()) ? DType::kF32 : DType::kI32;
-  const auto wide = ib->Cast(q, dtype);
-  if (!ib->has_input(zero_point)) return wide;
-  Require(ib->input(zero_point)->dtype() == q->dtype(), "the zero point ",
-          ib->input(zero_point)->type(), " differs in dtype from its operand ", q->type());
-  return wide - ib->BroadcastTo(Parameter(ib, zero_point, trailing, dtype), q->shape());
-}
-
-// For the QLinear ops, whose operands are (a, scale, zero, b, scale, zero, scale, zero).
-NodePtr Requantized(const IrBuilder* ib, const NodePtr& sums, int64_t a_trailing,
-                    int64_t b_trailing) {
-  const DType dtype = ib->input(7)->dtype();
-  const auto factor = Parameter(ib, 1, a_trailing, DType::kF32) *
-                      Parameter(ib, 4, b_trailing, DType::kF32) /
-                      Parameter(ib, 6, a_trailing, DType::kF32);
-  const auto steps = ib->Cast(sums, DType::kF32) * ib->BroadcastTo(factor, sums->shape());
-  return ib->Apply("Quantize",
-                   {steps, ib->Scalar(1, DType::kF32), Parameter(ib, 7, a_trailing, dtype)},
-                   {{"dtype", dtype}});
-}
-
-REG_EXPANDER_FUNC("onnx.MatMulInteger")
-    .Takes("A, B, a_zero_point?, b_zero_point?")
-    .SetBody(BODYFUNC(ib) {
-      return ib->Emit("MatrixProduct", {Centered(ib, 0, 2, 1), Centered(ib, 1, 3, 0)});
-    });
-
-REG_EXPANDER_FUNC("onnx.QLinearMatMul")
-    .Takes("a, a_scale, a_zero_point, b, b_scale, b_zero_point, y_scale, y_zero_point")
-    .SetBody(BODYFUNC(ib) {
-      const auto sums = ib->Apply("MatrixProduct", {Centered(ib, 0, 2, 1), Centered(ib, 3, 5, 0)});
-      return {Requantized(ib, sums, 1, 0)};
-    });
-
-REG_EXPANDER_FUNC("onnx.ConvInteger")
-    .Takes("x, w, x_zero_point?, w_zero_point?; " EXPANDER_ONNX_CONV_ATTRS)
-    .SetBody(BODYFUNC(ib) {
-      RequireRankAtLeast(ib->input(0), "an input", 3);
-      const int64_t rank = ib->input(0)->rank();
-      return {Convolve(ib, {Centered(ib, 0, 2, rank - 2), Centered(ib, 1, 3, rank - 1)})};
-    });
-
-REG_EXPANDER_FUNC("onnx.QLinearConv")
+REG_EXPANDER_FUNC("onnx.DeformConv")
     .Takes(
-        "x, x_scale, x_zero_point, w, w_scale, w_zero_point, y_scale, y_zero_point, "
-        "B?; " EXPANDER_ONNX_CONV_ATTRS)
+        "X, W, offset, B?, mask?; dilations?, pads?, strides?, group=1, offset_group=1, "
+        "kernel_shape?")
     .SetBody(BODYFUNC(ib) {
-      RequireRankAtLeast(ib->input(0), "an input", 3);
-      const int64_t rank = ib->input(0)->rank();
-      Require(!ProvablyDifferent(Product(ib->input(1)->shape()), 1),
-              "expected one scale for the whole input, but found ", ib->input(1)->type());
-      const auto sums =
-          Convolve(ib, {Centered(ib, 0, 2, rank - 2), Centered(ib, 3, 5, rank - 1), ib->input(8)});
-      return {Requantized(ib, sums, rank - 2, rank - 2)};
+      const SlidingWindow window = OnnxWindow(ib, KernelShape(ib, ib->input(1)));
+      return ib->Emit("DeformableConvolution", ib->inputs(),
+                      window.ToAttrs({{"groups", ib->attr("group")},
+                                      {"offset_groups", ib->attr("offset_group")}}));
+    });
+
+// A depthwise convolution whose padding is the end of the sequence so far, which is its state.
+REG_EXPANDER_FUNC("onnx.CausalConvWithState")
+    .Takes(R"(input, weight, bias?, past_state?; activation="none", dilation=1)")
+    .ComputeInF32()
+    .SetBody(BODYFUNC(ib) {
+      const auto& x = ib->input(0);
+      RequireRank(x, "an input", 3);
+      const int64_t dilation = PositiveAttr(ib, "dilation");
+      const auto w = WithShape(ib, ib->input(1), "weights", {x->dim(1), 1, ib->input(1)->dim(-1)});
+      const Dims state = {x->dim(0), x->dim(1), (w->dim(2) - 1) * dilation};
+      const auto past = ib->has_input(3) ? WithShape(ib, ib->input(3), "past_state", state)
+                                         : ib->Full(state, 0, x->dtype());
+      const auto history = ib->Concat({past, x}, 2);
+      const auto y = ib->Apply("Convolution", {history, w, ib->input(2)},
+                               {{"dilations", dilation}, {"groups", ib->StaticSize(x->dim(1))}});
+      const bool plain = ChoiceOf(ib, "activation", {"none", "silu", "swish"}) == "none";
+      return {plain ? y : ib->Apply("Silu", {y}),
+              ib->Slice(history, 2, x->dim(2), history->dim(2))};
     });
 
 }  // namespace

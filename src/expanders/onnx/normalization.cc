@@ -7,45 +7,32 @@ namespace {
 
 DType StashType(const IrBuilder* ib) { return FloatTypeAttr(ib, "stash_type"); }
 
-// The operands in one dtype: their own if they agree and `least` asks for no more.
-NodePtrList InOneFloat(const IrBuilder* ib, DType least = DType::kUnknown) {
-  DType dtype = ib->input(0)->dtype();
-  const auto include = [&](DType other) {
-    if (other != dtype) dtype = WorkingFloat(other == DType::kF64 ? other : dtype);
-  };
-  if (least != DType::kUnknown) include(least);
+// The composites compute in f32 at least, so a narrower stash type changes nothing. Where the
+// statistics are results, a narrow input is widened first, or they would be rounded to its dtype.
+NodePtrList StashedOperands(const IrBuilder* ib) {
   NodePtrList operands = ib->inputs();
-  for (size_t i = 0; i < operands.size(); ++i) {
-    if (!ib->has_input(i)) continue;
-    Require(IsFloat(operands[i]->dtype()), "expected floats, but found ", operands[i]->type());
-    include(operands[i]->dtype());
-  }
-  for (size_t i = 0; i < operands.size(); ++i) {
-    if (ib->has_input(i)) operands[i] = ib->Cast(operands[i], dtype);
+  Require(IsFloat(operands[0]->dtype()), "expected a float operand, but found ",
+          operands[0]->type());
+  const DType stash = StashType(ib);
+  const bool matters = stash == DType::kF64 || ib->num_results() > 1;
+  if (matters && BitWidth(stash) > BitWidth(operands[0]->dtype())) {
+    operands[0] = ib->Cast(operands[0], stash);
   }
   return operands;
-}
-
-// The composites compute in f32 at least, so a narrower stash type changes nothing. Statistics that
-// are results need wide operands, or they would be rounded to the input's dtype.
-NodePtrList StashedOperands(const IrBuilder* ib, bool with_statistics = false) {
-  const DType stash = StashType(ib);
-  return InOneFloat(ib, with_statistics || stash == DType::kF64 ? stash : DType::kUnknown);
 }
 
 REG_EXPANDER_FUNC("onnx.LayerNormalization")
     .Takes("X, Scale, B?; axis=-1, epsilon=1e-5, stash_type=1")
     .SetBody(BODYFUNC(ib) {
-      const auto results = ib->Emit("LayerNorm", StashedOperands(ib, ib->num_results() != 1),
-                                    PassOn(ib, {"axis", "epsilon"}));
+      const auto results =
+          ib->Emit("LayerNorm", StashedOperands(ib), PassOn(ib, {"axis", "epsilon"}));
       return {ib->Cast(results[0], ib->input(0)->dtype()), ib->Cast(results[1], StashType(ib)),
               ib->Cast(results[2], StashType(ib))};
     });
 
 // The result takes the dtype of the scale.
 NodePtrList RmsNormalization(const DefaultIrBuilder* ib) {
-  const auto results = ib->Emit("RMSNorm", StashedOperands(ib, ib->num_results() > 1),
-                                PassOn(ib, {"axis", "epsilon"}));
+  const auto results = ib->Emit("RMSNorm", StashedOperands(ib), PassOn(ib, {"axis", "epsilon"}));
   return {ib->Cast(results[0], ib->input(1)->dtype()), ib->Cast(results[1], StashType(ib))};
 }
 
@@ -106,7 +93,7 @@ REG_EXPANDER_FUNC("onnx.BatchNormalization")
     .SetBody(BODYFUNC(ib) {
       const auto& x = ib->input(0);
       RequireRankAtLeast(x, "an input", 1);
-      auto operands = InOneFloat(ib, IsTraining(ib) ? DType::kF32 : DType::kUnknown);
+      auto operands = ib->inputs();
       // Without `spatial`, every element of a sample is a channel of its own.
       if (x->rank() == 1 || !ib->attr<bool>("spatial")) {
         const SymInt channels = Product(DimsFrom(x, 1));
@@ -117,15 +104,15 @@ REG_EXPANDER_FUNC("onnx.BatchNormalization")
       if (IsTraining(ib)) {
         ShapeVector axes = AxesBetween(1, operands[0]->rank());
         axes[0] = 0;
-        const auto moments =
-            ib->Emit("Moments", {operands[0]}, {{"axis", axes}, {"keepdims", false}});
+        const auto wide = [&](size_t i) { return ib->Cast(operands[i], WorkingFloat(x->dtype())); };
+        const auto moments = ib->Emit("Moments", {wide(0)}, {{"axis", axes}, {"keepdims", false}});
         const auto momentum = ib->attr<double>("momentum");
         const auto add_result = [&](const NodePtr& value) {
           results.push_back(
               ib->Reshape(ib->Cast(value, ib->input(3)->dtype()), ib->input(3)->shape()));
         };
         for (const size_t i : {0, 1}) {
-          add_result(operands[3 + i] * momentum + moments[i] * (1 - momentum));
+          add_result(wide(3 + i) * momentum + moments[i] * (1 - momentum));
           operands[3 + i] = moments[i];
         }
         for (const auto& moment : moments) add_result(moment);
@@ -153,10 +140,7 @@ REG_EXPANDER_FUNC("onnx.LpNormalization").Takes("input; axis=-1, p=2").SetBody(B
 
 REG_EXPANDER_FUNC("onnx.LRN")
     .Takes("X; size, alpha=1e-4, beta=0.75, bias=1.0")
-    .SetBody(BODYFUNC(ib) {
-      return ib->Emit("LocalResponseNorm", ib->inputs(),
-                      PassOn(ib, {"size", "alpha", "beta", "bias"}));
-    });
+    .SetBody(SameAs("LocalResponseNorm"));
 
 }  // namespace
 }  // namespace expander

@@ -1,5 +1,5 @@
 // ONNX's pooling ops.
-#include <algorithm>
+#include <string>
 #include <utility>
 
 #include "expander/ir_builder.h"
@@ -28,6 +28,12 @@ NodePtr ColumnMajor(const IrBuilder* ib, NodePtr index, const Dims& plane) {
   return result;
 }
 
+// The number of each plane of x [N, C, ...], laid out to broadcast against it.
+NodePtr PlaneNumbers(const IrBuilder* ib, const NodePtr& x) {
+  const auto numbers = ib->Reshape(ib->Iota(x->dim(0) * x->dim(1)), DimsBefore(x, 2));
+  return WithTrailingAxes(ib, numbers, x->rank() - 2);
+}
+
 // ONNX's indices count through the whole tensor.
 REG_EXPANDER_FUNC("onnx.MaxPool")
     .Takes(EXPANDER_ONNX_POOL_SIGNATURE ", storage_order=0")
@@ -35,11 +41,9 @@ REG_EXPANDER_FUNC("onnx.MaxPool")
       const auto& x = ib->input(0);
       const auto pooled = Pool(ib, "MaxPool", {});
       const Dims plane = DimsFrom(x, 2);
-      const auto planes = ib->Reshape(ib->Iota(x->dim(0) * x->dim(1)),
-                                      Joined({DimsBefore(x, 2), Dims(plane.size(), 1)}));
       const auto within =
           ib->attr<bool>("storage_order") ? ColumnMajor(ib, pooled[1], plane) : pooled[1];
-      return {pooled[0], planes * Product(plane) + within};
+      return {pooled[0], PlaneNumbers(ib, x) * Product(plane) + within};
     });
 
 REG_EXPANDER_FUNC("onnx.AveragePool")
@@ -71,17 +75,52 @@ REG_EXPANDER_FUNC("onnx.GlobalLpPool").Takes("X; p=2").SetBody(BODYFUNC(ib) {
   return GlobalPool(ib, "LpNorm", PassOn(ib, {"p"}));
 });
 
+// Whether each index, read as a position in `frame`, lies in the window that its element pools.
+NodePtr AllInOwnWindow(const IrBuilder* ib, NodePtr index, const Dims& frame,
+                       const SlidingWindow& window) {
+  auto fits = ib->Scalar(true, DType::kBool);
+  for (int64_t i = window.rank() - 1; i >= 0; --i) {
+    const auto start = ib->Iota(index->dim(2 + i)) * window.strides[i] - window.before[i];
+    const auto tap =
+        ib->Rem(index, frame[2 + i]) - WithTrailingAxes(ib, start, window.rank() - 1 - i);
+    fits = fits & (tap >= 0) & (tap < window.size[i]);
+    index = index / frame[2 + i];
+  }
+  fits = fits & ib->Equal(index, PlaneNumbers(ib, index));
+  return ib->ReduceMin(ib->Cast(fits, DType::kI32), ShapeVector{}, false) > 0;
+}
+
+// Indices count through `output_shape` for ONNX Runtime and for ONNX's later reference, but through
+// the shape that the attributes imply for its conformance suite up to 1.22. The second reading is
+// taken only where MaxPool can have given the indices under it and not under the first.
+NodePtr InOutputFrame(const IrBuilder* ib, const NodePtr& indices, const Dims& implied,
+                      const Dims& shape, const SlidingWindow& window) {
+  auto moved = ib->Scalar(0, DType::kI64);
+  auto inside = ib->Scalar(true, DType::kBool);
+  for (size_t i = 0; i < shape.size(); ++i) {
+    const SymInt step = Product(Dims(implied.begin() + static_cast<int64_t>(i) + 1, implied.end()));
+    moved = moved * shape[i] + ib->Rem(indices / step, implied[i]);
+    inside = inside & (ib->Scalar(shape[i], DType::kI64) >= implied[i]);
+  }
+  const auto older = inside & AllInOwnWindow(ib, indices, implied, window) &
+                     ~AllInOwnWindow(ib, indices, shape, window);
+  return ib->Select(older, moved, indices);
+}
+
 REG_EXPANDER_FUNC("onnx.MaxUnpool")
     .Takes("X, I, output_shape?; kernel_shape, pads?, strides?")
     .SetBody(BODYFUNC(ib) {
       const auto& x = ib->input(0);
       const SlidingWindow window = OnnxWindow(ib, ib->attr<Dims>("kernel_shape"));
-      Dims shape = DimsBefore(x, 2);
-      for (int64_t i = 0; i < window.rank(); ++i) shape.push_back(window.Length(i, x->dim(2 + i)));
-      if (ib->has_input(2)) shape = ExtentsIn(ib, ib->input(2), "output_shape", shape.size());
-      const auto indices = ib->Unsqueeze(WithShape(ib, ib->input(1), "indices", x->shape()), -1);
+      Dims implied = DimsBefore(x, 2);
+      for (int64_t i = 0; i < window.rank(); ++i)
+        implied.push_back(window.Length(i, x->dim(2 + i)));
+      const Dims shape =
+          ib->has_input(2) ? ExtentsIn(ib, ib->input(2), "output_shape", implied.size()) : implied;
+      auto indices = WithShape(ib, ib->input(1), "indices", x->shape());
+      if (shape != implied) indices = InOutputFrame(ib, indices, implied, shape, window);
       const auto zeros = ib->Full({Product(shape)}, 0, x->dtype());
-      return {ib->Reshape(ib->Scatter(zeros, indices, x, "assign"), shape)};
+      return {ib->Reshape(ib->Scatter(zeros, ib->Unsqueeze(indices, -1), x, "assign"), shape)};
     });
 
 }  // namespace

@@ -171,11 +171,6 @@ NodePtr Resized(const IrBuilder* ib, const std::vector<ResizedAxis>& axes,
   return ib->Cast(blends && !IsFloat(dtype) ? ib->Round(y) : y, dtype);
 }
 
-// Opsets 11 and 12 write an absent operand as an empty tensor.
-bool IsGiven(const IrBuilder* ib, size_t operand) {
-  return ib->has_input(operand) && Product(ib->input(operand)->shape()) != 0;
-}
-
 std::vector<double> FloatsIn(const IrBuilder* ib, size_t operand) {
   return ib->ConstantIn(ib->input(operand)).ToDoubles();
 }

@@ -12,6 +12,7 @@
 #include "expanders/sliding_window.h"
 
 #define EXPANDER_ONNX_WINDOW_ATTRS R"(auto_pad="NOTSET", dilations?, pads?, strides?)"
+#define EXPANDER_ONNX_CONV_ATTRS EXPANDER_ONNX_WINDOW_ATTRS ", group=1, kernel_shape?"
 
 namespace expander {
 
@@ -60,6 +61,20 @@ inline SlidingWindow OnnxWindow(const IrBuilder* ib, const Dims& size) {
     SharePadding(ib, window, i, Max(needed - x->dim(2 + i), 0));
   }
   return window;
+}
+
+inline Dims KernelShape(const IrBuilder* ib, const NodePtr& w) {
+  RequireRankAtLeast(w, "weights", 3);
+  if (!ib->attr("kernel_shape")) return DimsFrom(w, 2);
+  auto kernel = ib->attr<Dims>("kernel_shape");
+  Require(std::ranges::equal(kernel, DimsFrom(w, 2), std::not_fn(ProvablyDifferent)),
+          "kernel_shape is ", kernel, ", but the weights are ", w->type());
+  return kernel;
+}
+
+inline NodePtr Convolve(const IrBuilder* ib, const NodePtrList& operands) {
+  const SlidingWindow window = OnnxWindow(ib, KernelShape(ib, operands[1]));
+  return ib->Apply("Convolution", operands, window.ToAttrs({{"groups", ib->attr("group")}}));
 }
 
 }  // namespace expander

@@ -1,0 +1,123 @@
+// ONNX's losses, and the optimisers of `ai.onnx.preview.training`.
+#include <cmath>
+#include <functional>
+
+#include "expander/ir_builder.h"
+#include "expanders/conventions.h"
+
+namespace expander {
+namespace {
+
+NodePtr LikelihoodLoss(const IrBuilder* ib, const NodePtr& log_probs) {
+  RequireRankAtLeast(log_probs, "scores", 2);
+  const auto given =
+      WithShape(ib, ib->input(1), "targets", Joined({{log_probs->dim(0)}, DimsFrom(log_probs, 2)}));
+  Require(IsInteger(given->dtype()), "expected integer targets, but found ", given->type());
+  const auto counted = ib->attr("ignore_index") ? ib->NotEqual(ib->Cast(given, DType::kI64),
+                                                               ib->attr<int64_t>("ignore_index"))
+                                                : ib->Full(given->shape(), true, DType::kBool);
+  const auto targets = ib->Select(counted, given, 0);
+  auto weights = ib->Cast(counted, log_probs->dtype());
+  if (ib->has_input(2)) {
+    const auto by_class = WithShape(ib, ib->input(2), "weights", {log_probs->dim(1)});
+    weights = ib->Select(counted, ib->Gather(by_class, targets, 0), 0);
+  }
+  const auto picked =
+      ib->Apply("GatherElements", {log_probs, ib->Unsqueeze(targets, 1)}, {{"axis", 1}});
+  const auto losses = ib->Select(counted, -ib->Squeeze(picked, 1) * weights, 0);
+
+  const auto reduction = ChoiceOf(ib, "reduction", {"none", "sum", "mean"});
+  const auto total = [&](const NodePtr& x) { return ib->ReduceSum(x, ShapeVector{}, false); };
+  if (reduction == "none") return losses;
+  return reduction == "sum" ? total(losses) : total(losses) / total(weights);
+}
+
+REG_EXPANDER_FUNC("onnx.NegativeLogLikelihoodLoss")
+    .Takes(R"(input, target, weight?; reduction="mean", ignore_index?)")
+    .ComputeInF32()
+    .SetBody(BODYFUNC(ib) { return {LikelihoodLoss(ib, ib->input(0))}; });
+
+REG_EXPANDER_FUNC("onnx.SoftmaxCrossEntropyLoss")
+    .Takes(R"(scores, labels, weights?; reduction="mean", ignore_index?)")
+    .ComputeInF32()
+    .SetBody(BODYFUNC(ib) {
+      const auto log_probs = ib->Apply("LogSoftmax", {ib->input(0)}, {{"axis", 1}});
+      return {LikelihoodLoss(ib, log_probs), log_probs};
+    });
+
+// What an optimiser knows of one tensor. The gradient includes the weight decay.
+struct Step {
+  NodePtr rate;
+  NodePtr count;
+  NodePtr x;
+  NodePtr gradient;
+  NodePtrList states;
+};
+
+// The operands are the rate and the count, then all tensors, all gradients, and all of each kind of
+// state. `update` gives one tensor's new value and states; the results are grouped in the same way.
+NodePtrList Optimize(const IrBuilder* ib, size_t num_states,
+                     const std::function<NodePtrList(const Step&)>& update) {
+  const size_t tensors = (ib->inputs().size() - 2) / (2 + num_states);
+  Require(tensors > 0 && 2 + tensors * (2 + num_states) == ib->inputs().size(),
+          "expected R, T and ", 2 + num_states, " operands per tensor, but found ",
+          ib->inputs().size(), " operands");
+  NodePtrList results(tensors * (1 + num_states));
+  for (size_t i = 0; i < tensors; ++i) {
+    const auto operand = [&](size_t kind) { return ib->input(2 + kind * tensors + i); };
+    const auto x = operand(0);
+    Step step{ib->Cast(ib->input(0), x->dtype()), ib->Cast(ib->input(1), x->dtype()), x,
+              ib->attr<double>("norm_coefficient") * x + operand(1)};
+    for (size_t k = 0; k < num_states; ++k) step.states.push_back(operand(2 + k));
+    const NodePtrList updated = update(step);
+    for (size_t k = 0; k < updated.size(); ++k) results[k * tensors + i] = updated[k];
+  }
+  return results;
+}
+
+REG_EXPANDER_FUNC("ai.onnx.preview.training.Adagrad")
+    .Takes("R, T, inputs...; decay_factor=0.0, epsilon=1e-6, norm_coefficient=0.0")
+    .SetBody(BODYFUNC(ib) {
+      return Optimize(ib, 1, [&](const Step& s) -> NodePtrList {
+        const auto rate = s.rate / (1 + s.count * ib->attr<double>("decay_factor"));
+        const auto squares = s.states[0] + s.gradient * s.gradient;
+        return {s.x - rate * s.gradient / (ib->Sqrt(squares) + ib->attr<double>("epsilon")),
+                squares};
+      });
+    });
+
+REG_EXPANDER_FUNC("ai.onnx.preview.training.Momentum")
+    .Takes("R, T, inputs...; alpha, beta, mode, norm_coefficient")
+    .SetBody(BODYFUNC(ib) {
+      const auto alpha = ib->attr<double>("alpha");
+      const bool nesterov = ChoiceOf(ib, "mode", {"standard", "nesterov"}) == "nesterov";
+      return Optimize(ib, 1, [&](const Step& s) -> NodePtrList {
+        const auto push =
+            ib->Select(s.count > 0, ib->attr<double>("beta") * s.gradient, s.gradient);
+        const auto velocity = alpha * s.states[0] + push;
+        return {s.x - s.rate * (nesterov ? s.gradient + alpha * velocity : velocity), velocity};
+      });
+    });
+
+REG_EXPANDER_FUNC("ai.onnx.preview.training.Adam")
+    .Takes(
+        "R, T, inputs...; alpha=0.9, beta=0.999, epsilon=1e-6, norm_coefficient=0.0, "
+        "norm_coefficient_post=0.0")
+    .SetBody(BODYFUNC(ib) {
+      const auto alpha = ib->attr<double>("alpha");
+      const auto beta = ib->attr<double>("beta");
+      Require(alpha >= 0 && beta >= 0, "alpha and beta must not be negative");
+      return Optimize(ib, 2, [&](const Step& s) -> NodePtrList {
+        // 1 - decay^count, which would cancel for a decay near 1.
+        const auto filled = [&](double decay) { return -ib->Expm1(s.count * std::log(decay)); };
+        const auto rate =
+            s.rate * ib->Select(s.count > 0, ib->Sqrt(filled(beta)) / filled(alpha), 1);
+        const auto mean = alpha * s.states[0] + (1 - alpha) * s.gradient;
+        const auto square = beta * s.states[1] + (1 - beta) * s.gradient * s.gradient;
+        const auto x = s.x - rate * mean / (ib->Sqrt(square) + ib->attr<double>("epsilon"));
+        return {(1 - ib->attr<double>("norm_coefficient_post")) * x, mean, square};
+      });
+    });
+
+}  // namespace
+}  // namespace expander
