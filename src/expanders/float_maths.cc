@@ -25,6 +25,12 @@ const NodePtr& FloatInput(const IrBuilder* ib) {
   return ib->input(0);
 }
 
+std::optional<Tensor> KnownScalar(const NodePtr& x) {
+  const ValuePtr value = x->GetValue();
+  if (!value || Product(x->shape()) != 1) return std::nullopt;
+  return value.as<Tensor>();
+}
+
 double TwoTo(int n) { return std::ldexp(1.0, n); }
 
 NodePtr Horner(const IrBuilder* ib, const Series& series, const NodePtr& x) {

@@ -3,6 +3,7 @@
 #define EXPANDER_EXPANDERS_FLOAT_MATHS_H_
 
 #include <limits>
+#include <optional>
 
 #include "expander/ir_builder.h"
 #include "expanders/series.h"
@@ -25,6 +26,9 @@ struct FloatFormat {
 FloatFormat FormatOf(const NodePtr& x);
 // The first operand, which must be such a float.
 const NodePtr& FloatInput(const IrBuilder* ib);
+
+// The value of a constant with one element.
+std::optional<Tensor> KnownScalar(const NodePtr& x);
 
 // 2^n.
 double TwoTo(int n);

@@ -1,7 +1,7 @@
 // The error function, the normal distribution and GELU.
 #include <numbers>
-#include <string>
 
+#include "expanders/conventions.h"
 #include "expanders/float_maths.h"
 
 namespace expander {
@@ -71,10 +71,8 @@ NodePtr TanhGelu(const IrBuilder* ib, const NodePtr& input) {
 }
 
 REG_EXPANDER_FUNC("Gelu").Takes(R"(x; approximate="none")").ComputeInF32().SetBody(BODYFUNC(ib) {
-  const auto approximate = ib->attr<std::string>("approximate");
-  Require(approximate == "none" || approximate == "tanh",
-          "approximate must be none or tanh, but is ", approximate);
-  return {(approximate == "tanh" ? TanhGelu : ExactGelu)(ib, FloatInput(ib))};
+  const bool exact = ChoiceOf(ib, "approximate", {"none", "tanh"}) == "none";
+  return {(exact ? ExactGelu : TanhGelu)(ib, FloatInput(ib))};
 });
 
 }  // namespace

@@ -1,8 +1,8 @@
 // Softmax and the normalisation layers. Divisions and roots are done once for each row.
 #include <cmath>
 #include <cstdint>
-#include <numeric>
 
+#include "expanders/conventions.h"
 #include "expanders/float_maths.h"
 #include "expanders/statistics.h"
 
@@ -27,10 +27,7 @@ REG_EXPANDER_FUNC("LogSoftmax").Takes("x; axis=-1").ComputeInF32().SetBody(BODYF
 });
 
 ShapeVector AxesFrom(int64_t first, const NodePtr& x) {
-  const int64_t begin = NormalizeAxis(first, x->rank());
-  ShapeVector axes(x->rank() - begin);
-  std::iota(axes.begin(), axes.end(), begin);
-  return axes;
+  return AxesBetween(NormalizeAxis(first, x->rank()), x->rank());
 }
 
 double Epsilon(const IrBuilder* ib) {
@@ -47,7 +44,7 @@ NodePtr Parameter(const IrBuilder* ib, size_t i) {
 }
 
 // A `Parameter` with one value for each channel, laid along `axis` of the first operand.
-NodePtr PerChannel(const IrBuilder* ib, size_t i, int64_t axis) {
+NodePtr ChannelParameter(const IrBuilder* ib, size_t i, int64_t axis) {
   const auto parameter = Parameter(ib, i);
   if (!parameter) return nullptr;
   const auto& x = ib->input(0);
@@ -116,7 +113,7 @@ REG_EXPANDER_FUNC("GroupNorm")
     .ComputeInF32()
     .SetBody(BODYFUNC(ib) {
       const auto& x = FloatInput(ib);
-      Require(x->rank() >= 2, "expected a rank of 2 or more, but found ", x->type());
+      RequireRankAtLeast(x, "an input", 2);
       const auto groups = ib->attr<SymInt>("groups");
       Require(groups.max() > 0 && !ProvablyDifferent(Mod(x->dim(1), groups), 0), "the ", x->dim(1),
               " channels do not divide into ", groups, " groups");
@@ -129,8 +126,8 @@ REG_EXPANDER_FUNC("GroupNorm")
       };
       const auto grouped = by_group(x, 1);
       const auto [y, mean, rstd] = Standardize(ib, grouped, AxesFrom(2, grouped));
-      const auto scaled =
-          Affine(ib, y, by_group(PerChannel(ib, 1, 1), 0), by_group(PerChannel(ib, 2, 1), 0));
+      const auto scaled = Affine(ib, y, by_group(ChannelParameter(ib, 1, 1), 0),
+                                 by_group(ChannelParameter(ib, 2, 1), 0));
       const Dims per_group = {x->dim(0), groups};
       return {ib->Reshape(scaled, x->shape()), ib->Reshape(mean, per_group),
               ib->Reshape(rstd, per_group)};
@@ -143,9 +140,9 @@ REG_EXPANDER_FUNC("BatchNorm")
     .SetBody(BODYFUNC(ib) {
       const auto& x = FloatInput(ib);
       const int64_t axis = NormalizeAxis(ib->attr<int64_t>("axis"), x->rank());
-      auto factor = ib->Rsqrt(PerChannel(ib, 4, axis) + Epsilon(ib));
-      if (ib->has_input(1)) factor = factor * PerChannel(ib, 1, axis);
-      return {Affine(ib, x - PerChannel(ib, 3, axis), factor, PerChannel(ib, 2, axis))};
+      auto factor = ib->Rsqrt(ChannelParameter(ib, 4, axis) + Epsilon(ib));
+      if (ib->has_input(1)) factor = factor * ChannelParameter(ib, 1, axis);
+      return {Affine(ib, x - ChannelParameter(ib, 3, axis), factor, ChannelParameter(ib, 2, axis))};
     });
 
 }  // namespace

@@ -2,19 +2,11 @@
 #include <cmath>
 #include <cstdint>
 #include <numbers>
-#include <optional>
 
 #include "expanders/float_maths.h"
 
 namespace expander {
 namespace {
-
-// The value of a constant with one element.
-std::optional<double> KnownScalar(const NodePtr& x) {
-  const ValuePtr value = x->GetValue();
-  if (!value || Product(x->shape()) != 1) return std::nullopt;
-  return value.as<Tensor>().GetDouble(0);
-}
 
 NodePtr RepeatedProduct(const IrBuilder* ib, const NodePtr& a, int64_t count) {
   if (count <= 1) return count == 1 ? a : ib->Full(a->shape(), 1, a->dtype());
@@ -121,7 +113,7 @@ REG_EXPANDER_FUNC("Pow").Takes("a, b").ComputeInF32().SetBody(BODYFUNC(ib) {
   Require(a->dtype() == b->dtype(), "the operands must share a dtype, but are ", a->type(), " and ",
           b->type());
   if (const auto known = KnownScalar(b)) {
-    if (const auto power = PowerByConstant(ib, a, *known)) {
+    if (const auto power = PowerByConstant(ib, a, known->GetDouble(0))) {
       return {ib->BroadcastTo(power, BroadcastShapes(a->shape(), b->shape()))};
     }
   }
