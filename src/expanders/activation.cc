@@ -65,7 +65,7 @@ REG_EXPANDER_FUNC("Softplus").Takes("x").ComputeInF32().SetBody(BODYFUNC(ib) {
 
 // The clamp, past which the result is 1 anyway, avoids infinity / infinity.
 REG_EXPANDER_FUNC("Softsign").Takes("x").ComputeInF32().SetBody(BODYFUNC(ib) {
-  const double limit = TwoTo(FormatOf(ib->input(0)).fraction_bits + 3);
+  const double limit = TwoTo(LayoutOf(ib->input(0)).fraction_bits + 3);
   const auto x = ib->Clamp(ib->input(0), -limit, limit);
   return {x / (1 + ib->Abs(x))};
 });

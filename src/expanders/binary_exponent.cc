@@ -10,19 +10,19 @@ namespace {
 using PowerOfTwo = NodePtr (*)(const IrBuilder*, const NodePtr& n);
 
 // The largest power of two that is a valid exponent.
-int LargestStep(const FloatFormat& format) { return (format.max_exponent + 1) / 2; }
+int LargestStep(const FloatLayout& layout) { return (layout.max_exponent + 1) / 2; }
 
 NodePtr PowerOfTwoByBits(const IrBuilder* ib, const NodePtr& n) {
-  const FloatFormat format = FormatOf(n);
-  const auto biased = ib->Cast(n, format.bits) + format.max_exponent;
-  return ib->Bitcast(ib->ShiftLeft(biased, format.fraction_bits), n->dtype());
+  const FloatLayout layout = LayoutOf(n);
+  const auto biased = ib->Cast(n, layout.bits) + layout.max_exponent;
+  return ib->Bitcast(ib->ShiftLeft(biased, layout.fraction_bits), n->dtype());
 }
 
 NodePtr PowerOfTwoByProducts(const IrBuilder* ib, const NodePtr& n) {
   auto rest = ib->Abs(n);
   auto power = ib->Scalar(1, n->dtype());
   const auto shrinks = n < 0;
-  for (int step = LargestStep(FormatOf(n)); step > 0; step /= 2) {
+  for (int step = LargestStep(LayoutOf(n)); step > 0; step /= 2) {
     const auto factor = ib->Select(shrinks, ib->Scalar(TwoTo(-step), n->dtype()), TwoTo(step));
     const auto fits = rest > step - 0.5;
     power = ib->Select(fits, power * factor, power);
@@ -35,7 +35,7 @@ NodePtr PowerOfTwoByProducts(const IrBuilder* ib, const NodePtr& n) {
 // that may round comes last.
 NodePtrList Ldexp(const IrBuilder* ib, PowerOfTwo power_of_two) {
   const auto& x = FloatInput(ib);
-  const int limit = FormatOf(x).max_exponent - 1;
+  const int limit = LayoutOf(x).max_exponent - 1;
   const auto& n = ib->input(1);
   const auto last = ib->Clamp(n, -limit, limit);
   const auto second = ib->Clamp(n - last, -limit, limit);
@@ -62,11 +62,11 @@ using Splitter = Parts (*)(const IrBuilder*, const NodePtr& normal);
 
 // Subtracting the bits of sqrt(1/2) moves the point at which the exponent field steps.
 Parts SplitByBits(const IrBuilder* ib, const NodePtr& x) {
-  const FloatFormat format = FormatOf(x);
-  const auto bits = ib->Bitcast(x, format.bits);
-  const auto origin = ib->Bitcast(ib->Scalar(std::numbers::sqrt2 / 2, x->dtype()), format.bits);
-  const auto exponent = ib->ShiftRight(bits - origin, format.fraction_bits);
-  return {ib->Bitcast(bits - ib->ShiftLeft(exponent, format.fraction_bits), x->dtype()),
+  const FloatLayout layout = LayoutOf(x);
+  const auto bits = ib->Bitcast(x, layout.bits);
+  const auto origin = ib->Bitcast(ib->Scalar(std::numbers::sqrt2 / 2, x->dtype()), layout.bits);
+  const auto exponent = ib->ShiftRight(bits - origin, layout.fraction_bits);
+  return {ib->Bitcast(bits - ib->ShiftLeft(exponent, layout.fraction_bits), x->dtype()),
           ib->Cast(exponent, x->dtype())};
 }
 
@@ -77,7 +77,7 @@ Parts SplitByComparisons(const IrBuilder* ib, const NodePtr& x) {
     parts = {ib->Select(where, parts.mantissa * TwoTo(-step), parts.mantissa),
              ib->Select(where, parts.exponent + step, parts.exponent)};
   };
-  for (int step = LargestStep(FormatOf(x)); step > 0; step /= 2) {
+  for (int step = LargestStep(LayoutOf(x)); step > 0; step /= 2) {
     scale_where(parts.mantissa > TwoTo(step), step);
     scale_where(parts.mantissa < TwoTo(-step), -step);
   }
@@ -88,13 +88,13 @@ Parts SplitByComparisons(const IrBuilder* ib, const NodePtr& x) {
 
 NodePtrList SplitExponent(const IrBuilder* ib, Splitter split) {
   const auto& x = FloatInput(ib);
-  const FloatFormat format = FormatOf(x);
-  const auto subnormal = x < TwoTo(1 - format.max_exponent);
+  const FloatLayout layout = LayoutOf(x);
+  const auto subnormal = x < TwoTo(1 - layout.max_exponent);
   const auto [mantissa, exponent] =
-      split(ib, ib->Select(subnormal, x * TwoTo(format.fraction_bits), x));
+      split(ib, ib->Select(subnormal, x * TwoTo(layout.fraction_bits), x));
   const auto regular = (x > 0) & (x < kInfinity);
   return {ib->Select(regular, mantissa, x),
-          ib->Select(regular, ib->Select(subnormal, exponent - format.fraction_bits, exponent), 0)};
+          ib->Select(regular, ib->Select(subnormal, exponent - layout.fraction_bits, exponent), 0)};
 }
 
 // (m, e) with x = m 2^e and m between sqrt(1/2) and sqrt(2); (x, 0) unless x is positive and

@@ -20,18 +20,18 @@ NodePtr TwiceReducedExp(const IrBuilder* ib, const NodePtr& x, const NodePtr& n)
 // 2^(n-1) in the low bits. That power is finite for every n whose result is, and is 0 at the lower
 // clamp: results below 1.42 times the smallest normal number flush, and no subnormal slows a CPU.
 REG_EXPANDER_FUNC("Exp").ComputeInF32().SetBody(BODYFUNC(ib) {
-  const FloatFormat format = FormatOf(ib->input(0));
-  const int bias = format.max_exponent;
+  const FloatLayout layout = LayoutOf(ib->input(0));
+  const int bias = layout.max_exponent;
   const auto x = ib->Clamp(ib->input(0), (1 - bias) * ln2, (bias + 1.25) * ln2);
-  const double shifter = 1.5 * TwoTo(format.fraction_bits) + (bias - 1);
+  const double shifter = 1.5 * TwoTo(layout.fraction_bits) + (bias - 1);
   const auto shifted = ib->Fma(x, log2e, shifter);
-  const auto power = ib->ShiftLeft(ib->Bitcast(shifted, format.bits), format.fraction_bits);
+  const auto power = ib->ShiftLeft(ib->Bitcast(shifted, layout.bits), layout.fraction_bits);
   return {TwiceReducedExp(ib, x, shifted - shifter) * ib->Bitcast(power, x->dtype())};
 });
 
 // Every result past these has overflowed or underflowed.
 NodePtr ClampExponent(const IrBuilder* ib, const NodePtr& x) {
-  const int limit = 2 * FormatOf(x).max_exponent;
+  const int limit = 2 * LayoutOf(x).max_exponent;
   return ib->Clamp(x, -limit, limit);
 }
 

@@ -5,7 +5,7 @@
 
 namespace expander {
 
-FloatFormat FormatOf(const NodePtr& x) {
+FloatLayout LayoutOf(const NodePtr& x) {
   switch (x->dtype()) {
     case DType::kF16:
       return {10, 15, DType::kI16};
@@ -21,7 +21,7 @@ FloatFormat FormatOf(const NodePtr& x) {
 }
 
 const NodePtr& FloatInput(const IrBuilder* ib) {
-  FormatOf(ib->input(0));
+  LayoutOf(ib->input(0));
   return ib->input(0);
 }
 

@@ -13,7 +13,7 @@ namespace expander {
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
-struct FloatFormat {
+struct FloatLayout {
   // Stored bits of the significand: 23 for f32.
   int fraction_bits;
   // The exponent of the largest finite value, which is also the bias: 127 for f32.
@@ -23,7 +23,7 @@ struct FloatFormat {
 };
 
 // Fails unless `x` is an f16, bf16, f32 or f64.
-FloatFormat FormatOf(const NodePtr& x);
+FloatLayout LayoutOf(const NodePtr& x);
 // The first operand, which must be such a float.
 const NodePtr& FloatInput(const IrBuilder* ib);
 

@@ -36,7 +36,7 @@ REG_EXPANDER_FUNC("Tanh").ComputeInF32().SetBody(BODYFUNC(ib) {
 // log(1 + excess), where 1 + excess is a + sqrt(a^2 +- 1). That is 2a to full precision well
 // before the square overflows.
 NodePtr LogOfRootSum(const IrBuilder* ib, const NodePtr& a, const NodePtr& excess) {
-  const auto large = a > TwoTo(FormatOf(a).fraction_bits / 2 + 2);
+  const auto large = a > TwoTo(LayoutOf(a).fraction_bits / 2 + 2);
   const auto log = ib->Log1p(ib->Select(large, a - 1, excess));
   return ib->Select(large, log + std::numbers::ln2, log);
 }

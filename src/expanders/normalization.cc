@@ -39,7 +39,7 @@ double Epsilon(const IrBuilder* ib) {
 // Operand `i` in the dtype of the first, or null when it is absent.
 NodePtr Parameter(const IrBuilder* ib, size_t i) {
   if (!ib->has_input(i)) return nullptr;
-  FormatOf(ib->input(i));
+  LayoutOf(ib->input(i));
   return ib->Cast(ib->input(i), ib->input(0)->dtype());
 }
 
@@ -69,7 +69,7 @@ NodePtr Affine(const IrBuilder* ib, const NodePtr& y, const NodePtr& scale, cons
 NodePtr ScaledRstd(const IrBuilder* ib, const NodePtr& mean_square, const NodePtr& scale) {
   const double epsilon = Epsilon(ib);
   const auto rstd = ib->Rsqrt(ib->Fma(scale * epsilon, scale, mean_square));
-  const double bound = TwoTo(FormatOf(scale).max_exponent);
+  const double bound = TwoTo(LayoutOf(scale).max_exponent);
   return epsilon > 0 ? ib->Minimum(rstd, ib->Minimum(1 / std::sqrt(epsilon) / scale, bound)) : rstd;
 }
 

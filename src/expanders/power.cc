@@ -46,7 +46,7 @@ NodePtr IntegerPower(const IrBuilder* ib, const NodePtr& a, const NodePtr& b) {
 
 // The upper half of the significand (Veltkamp). The product of two such halves is exact.
 NodePtr UpperHalf(const NodePtr& x) {
-  const auto scaled = x * (TwoTo(FormatOf(x).fraction_bits / 2 + 1) + 1);
+  const auto scaled = x * (TwoTo(LayoutOf(x).fraction_bits / 2 + 1) + 1);
   return scaled - (scaled - x);
 }
 
@@ -90,7 +90,7 @@ NodePtr PositivePower(const IrBuilder* ib, const NodePtr& a, const NodePtr& b) {
 // The special cases are those of C's pow.
 NodePtr FloatPower(const IrBuilder* ib, const NodePtr& a, const NodePtr& exponent) {
   // Past this, every exponent is even and acts as an infinite one does.
-  const double limit = TwoTo(FormatOf(a).fraction_bits + 12);
+  const double limit = TwoTo(LayoutOf(a).fraction_bits + 12);
   const auto b = ib->Clamp(exponent, -limit, limit);
   const auto size = ib->Abs(a);
   const auto regular = (size > 0) & (size < kInfinity);
@@ -136,7 +136,7 @@ REG_EXPANDER_FUNC("Sqrt").AsAlternative("iteration").ComputeInF32().SetBody(BODY
   const auto half = ib->Floor(parts[1] * 0.5);
   const auto square = parts[0] * (parts[1] - 2 * half + 1);
   auto root = ib->Fma(square, 0.4, 0.6);
-  for (int bits = 4; bits <= FormatOf(x).fraction_bits; bits *= 2) {
+  for (int bits = 4; bits <= LayoutOf(x).fraction_bits; bits *= 2) {
     root = 0.5 * (root + square / root);
   }
   const auto special = ib->Select(x < 0, kNan, x);

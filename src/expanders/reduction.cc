@@ -24,7 +24,7 @@ REG_EXPANDER_FUNC("ReduceMean").Takes(kReduction).ComputeInF32().SetBody(BODYFUN
   const auto mean = [&](const NodePtr& y) {
     return ib->ReduceSum(y, axes, ib->attr<bool>("keepdims")) / CountAlong(x, axes);
   };
-  const double factor = TwoTo((FormatOf(x).max_exponent + 1) / 4);
+  const double factor = TwoTo((LayoutOf(x).max_exponent + 1) / 4);
   const auto plain = mean(x);
   return {ib->Select(ib->Abs(plain) < kInfinity, plain, mean(x * (1 / factor)) * factor)};
 });

@@ -8,7 +8,7 @@ namespace {
 // From 2^fraction_bits up every float is an integer, so adding that much rounds, ties to even.
 REG_EXPANDER_FUNC("Round").ComputeInF32().SetBody(BODYFUNC(ib) {
   const auto& x = ib->input(0);
-  const double shifter = TwoTo(FormatOf(x).fraction_bits);
+  const double shifter = TwoTo(LayoutOf(x).fraction_bits);
   const auto a = ib->Abs(x);
   return {ib->Select(a < shifter, OddFrom(ib, a + shifter - shifter, x), x)};
 });
@@ -40,8 +40,8 @@ REG_EXPANDER_FUNC("Sign").Takes("x").SetBody(BODYFUNC(ib) {
 // |a| = A 2^(e + gap) and |b| = B 2^e, the remainder is (A 2^gap mod B) 2^e, by square and
 // multiply.
 NodePtr FloatRemainder(const IrBuilder* ib, const NodePtr& a, const NodePtr& b) {
-  const FloatFormat format = FormatOf(a);
-  const int precision = format.fraction_bits + 1;
+  const FloatLayout layout = LayoutOf(a);
+  const int precision = layout.fraction_bits + 1;
   const auto dividend = ib->Emit("SplitExponent", {ib->Abs(a)});
   const auto divisor = ib->Emit("SplitExponent", {ib->Abs(b)});
   const auto integer = [&](const NodePtr& x) { return ib->Cast(x, DType::kI64); };
@@ -54,7 +54,7 @@ NodePtr FloatRemainder(const IrBuilder* ib, const NodePtr& a, const NodePtr& b) 
 
   const auto gap = dividend[1] - divisor[1];
   auto power = ib->Scalar(1, DType::kI64);
-  for (int bit = 2 * (format.max_exponent + 1); bit > 0; bit /= 2) {
+  for (int bit = 2 * (layout.max_exponent + 1); bit > 0; bit /= 2) {
     const auto doubles = IsOdd(ib, gap * (1.0 / bit));
     power = product(power, ib->Select(doubles, power + power, power));
   }

@@ -9,7 +9,7 @@ namespace {
 
 // The largest float raised to `fraction`, as a power of two.
 double OfRange(const NodePtr& x, double fraction) {
-  return TwoTo(static_cast<int>(fraction * (FormatOf(x).max_exponent + 1)));
+  return TwoTo(static_cast<int>(fraction * (LayoutOf(x).max_exponent + 1)));
 }
 
 }  // namespace

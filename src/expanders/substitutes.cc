@@ -39,9 +39,9 @@ REG_EXPANDER_FUNC("Reciprocal").SetBody(BODYFUNC(ib) { return {1 / ib->input(0)}
 REG_EXPANDER_FUNC("Div").ComputeInF32().SetBody(BODYFUNC(ib) {
   if (!OnFloats(ib)) return ib->Decline("an integer quotient has no exact substitute");
   const auto& b = Rhs(ib);
-  const FloatFormat format = FormatOf(b);
-  const auto scale = ib->Select(ib->Abs(b) < TwoTo(1 - format.max_exponent),
-                                TwoTo(format.fraction_bits), ib->Scalar(1, b->dtype()));
+  const FloatLayout layout = LayoutOf(b);
+  const auto scale = ib->Select(ib->Abs(b) < TwoTo(1 - layout.max_exponent),
+                                TwoTo(layout.fraction_bits), ib->Scalar(1, b->dtype()));
   return {Lhs(ib) * scale * ib->Reciprocal(b * scale)};
 });
 
@@ -147,7 +147,7 @@ REG_EXPANDER_FUNC("Select").SetBody(BODYFUNC(ib) {
     return q + ib->Cast(cond, p->dtype()) * (p - q);
   };
   if (IsInteger(a->dtype())) return {blend(a, b)};
-  const DType bits = FormatOf(a).bits;
+  const DType bits = LayoutOf(a).bits;
   return {ib->Bitcast(blend(ib->Bitcast(a, bits), ib->Bitcast(b, bits)), a->dtype())};
 });
 
