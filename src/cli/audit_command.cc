@@ -1,0 +1,141 @@
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <filesystem>
+#include <limits>
+
+#include "absl/strings/numbers.h"
+#include "cli/command.h"
+#include "cli/file_formats.h"
+#include "cli/flags.h"
+#include "cli/inputs.h"
+#include "expander/audit.h"
+#include "fmt/core.h"
+#include "support/strings.h"
+
+namespace expander::cli {
+namespace {
+
+constexpr int64_t kAuditedSize = 32;
+
+// The one element of `input` that broadcasting puts at the finding's place, else its range.
+std::string InputAtFinding(const Tensor& input, const AuditFinding& finding) {
+  if (input.size() == 0) return "empty";
+  const ShapeVector& shape = input.shape();
+  bool aligned = shape.size() <= finding.shape.size();
+  int64_t position = 0;
+  for (size_t back = shape.size(); aligned && back > 0; --back) {
+    const int64_t size = shape[shape.size() - back];
+    const size_t axis = finding.shape.size() - back;
+    aligned = size == 1 || size == finding.shape[axis];
+    position = position * size + finding.index[axis] % size;
+  }
+  if (aligned) return fmt::format("= {:.9g}", input.GetDouble(position));
+  const std::vector<double> values = input.ToDoubles();
+  if (std::ranges::any_of(values, [](double x) { return std::isnan(x); })) return "holding NaN";
+  const auto [low, high] = std::minmax_element(values.begin(), values.end());
+  return fmt::format("in [{:.9g}, {:.9g}]", *low, *high);
+}
+
+std::string UlpText(double ulp) { return fmt::format("{:.3g} ULP", ulp); }
+
+std::string FindingText(const Graph& graph, const AuditFinding& finding) {
+  std::vector<std::string> inputs;
+  for (const Tensor& input : finding.inputs) {
+    const std::string& name = graph.value(graph.body.arguments[inputs.size()]).name;
+    inputs.push_back(Text(QuotedUnlessPlain(name), " ", InputAtFinding(input, finding)));
+  }
+  std::string text = UlpText(finding.ulp);
+  if (text != UlpText(finding.plain_ulp)) {
+    text += Text(" (", UlpText(finding.plain_ulp), " before allowing for the condition number)");
+  }
+  if (!inputs.empty()) text += Text(" at ", Join(inputs));
+  text += fmt::format("\n  element {} is {:.9g}, and should be {:.9g}\n", Text(finding.index),
+                      finding.actual, finding.expected);
+  if (!finding.lost_in.empty()) text += Text("  first lost in ", finding.lost_in, "\n");
+  if (!finding.shows_in.empty()) text += Text("  shows in ", finding.shows_in, "\n");
+  return text;
+}
+
+class AuditCommand : public Command {
+ public:
+  void Declare(Options& options) override {
+    model_.Declare(options);
+    options.push_back(InputOption(inputs_, "Tensors for the first run; they also give the sizes"));
+    options.push_back({"--max-ulp", "X", &max_ulp_, "Fail if an output's error is larger"});
+    options.push_back({"--plain", "", &plain_, "Do not divide errors by the condition number"});
+    options.push_back({"--samples", "N", &samples_,
+                       Text("Values to try for each float input (default ", samples_,
+                            "); 0 audits only the first run")});
+    options.push_back({"--seed", "N", &seed_, "Of the random values"});
+    options.push_back(
+        {"-o,--output-dir", "DIR", &folder_, "Write the inputs that give the worst error here"});
+    backend_.Declare(options);
+  }
+
+  std::string Examples() const override {
+    return "  expander audit softplus.xir --max-ulp 4\n"
+           "  expander audit my_op.xir --plugin libmy_ops.so --backend vulkan -o worst\n"
+           "  expander audit model.onnx --input image.npy --samples 0";
+  }
+
+  bool Run() override {
+    const double limit = Limit();
+    const Model model = model_.Load();
+    const FilledInputs inputs =
+        LoadOrDrawInputs(model.graph, model.bindings, inputs_, kAuditedSize);
+    const AuditOptions options{backend_.OptionsWith(model.bindings), samples_,
+                               static_cast<uint64_t>(seed_), !plain_};
+    const auto audits = model.Must(Audit(model.graph, backend_.backend(), inputs.tensors, options));
+
+    const std::vector<std::string> names = ResultNames(model.graph);
+    const AuditFinding* worst = nullptr;
+    for (size_t i = 0; i < audits.size(); ++i) {
+      const std::string name = QuotedUnlessPlain(names[i]);
+      if (!audits[i].non_finite && !audits[i].worst) fmt::print("{}: {}\n", name, UlpText(0));
+      for (const auto* finding : {&audits[i].non_finite, &audits[i].worst}) {
+        if (!*finding) continue;
+        fmt::print("{}: {}", name, FindingText(model.graph, **finding));
+        if (worst == nullptr || (*finding)->ulp > worst->ulp) worst = &**finding;
+      }
+    }
+    if (!folder_.empty()) SaveInputs(model.graph, worst ? worst->inputs : inputs.tensors);
+    if (worst == nullptr || worst->ulp <= limit) return true;
+    std::fflush(stdout);
+    fmt::print(stderr, "{}: an error of {} is over --max-ulp {}\n", model.path, UlpText(worst->ulp),
+               max_ulp_);
+    return false;
+  }
+
+ private:
+  double Limit() const {
+    double limit = std::numeric_limits<double>::infinity();
+    if (!max_ulp_.empty() && !(absl::SimpleAtod(max_ulp_, &limit) && limit >= 0)) {
+      throw UsageError(Text("--max-ulp takes a number of 0 or more, but is ", Quoted(max_ulp_)));
+    }
+    return limit;
+  }
+
+  void SaveInputs(const Graph& graph, const std::vector<Tensor>& inputs) const {
+    MakeFolder(folder_);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      SaveTensor(inputs[i], graph.value(graph.body.arguments[i]).name,
+                 std::filesystem::path(folder_) / Text("input_", i, ".npy"));
+    }
+  }
+
+  ModelFlags model_;
+  BackendFlags backend_;
+  std::vector<std::string> inputs_;
+  std::string max_ulp_;
+  bool plain_ = false;
+  int64_t samples_ = AuditOptions().samples;
+  int64_t seed_ = 0;
+  std::string folder_;
+};
+
+const bool kAuditRegistered = RegisterCommand<AuditCommand>(
+    "audit", "Find each output's worst error in ULP, its input and the node at fault");
+
+}  // namespace
+}  // namespace expander::cli
