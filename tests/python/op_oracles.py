@@ -48,6 +48,13 @@ def torch_case(op, operands, function, /, **attrs):
     return Case(op, operands, in_torch(function)(*arrays_of(operands)), **attrs)
 
 
+def aten_case(name, operands, /, **attrs):
+    """For an op whose operands and attributes are those of the PyTorch function of its name."""
+    torch = load_torch()
+    function = getattr(torch, name, None) or getattr(torch.nn.functional, name)
+    return torch_case(f"aten.{name}", operands, functools.partial(function, **attrs), **attrs)
+
+
 def gradients(function, dy, *arrays):
     """The gradient of `function` for each of `arrays`, by PyTorch's autograd in f64."""
 

@@ -1,0 +1,192 @@
+// Gradients. Each takes the incoming gradient dy first, then the forward input x or output y.
+#include <cmath>
+#include <cstdint>
+#include <numbers>
+
+#include "expander/ir_builder.h"
+#include "expanders/channels.h"
+
+namespace expander {
+namespace {
+
+// ---- Element-wise ----
+
+REG_EXPANDER_FUNC("ReluGrad").Takes("dy, x").SetBody(BODYFUNC(ib) {
+  return {ib->Select(ib->input(1) > 0, ib->input(0), 0)};
+});
+
+REG_EXPANDER_FUNC("SigmoidGrad").Takes("dy, y").ComputeInF32().SetBody(BODYFUNC(ib) {
+  const auto& y = ib->input(1);
+  return {ib->input(0) * (y * (1 - y))};
+});
+
+// 1 - y^2 would lose the rounding of the square where tanh saturates.
+REG_EXPANDER_FUNC("TanhGrad").Takes("dy, y").ComputeInF32().SetBody(BODYFUNC(ib) {
+  const auto& y = ib->input(1);
+  return {ib->input(0) * ((1 - y) * (1 + y))};
+});
+
+REG_EXPANDER_FUNC("SqrtGrad").Takes("dy, y").ComputeInF32().SetBody(BODYFUNC(ib) {
+  return {ib->input(0) * 0.5 / ib->input(1)};
+});
+
+// Starting from dy, the product leaves the range only if the result does.
+REG_EXPANDER_FUNC("RsqrtGrad").Takes("dy, y").ComputeInF32().SetBody(BODYFUNC(ib) {
+  const auto& y = ib->input(1);
+  return {ib->input(0) * -0.5 * y * y * y};
+});
+
+REG_EXPANDER_FUNC("SoftplusGrad").Takes("dy, x").ComputeInF32().SetBody(BODYFUNC(ib) {
+  return {ib->input(0) * ib->Sigmoid(ib->input(1))};
+});
+
+// Every gate below is flat past this, and an infinite x would give 0 * inf.
+constexpr double kSaturated = 1e4;
+
+// The derivative of x * sigmoid(u), given k = x * du/dx, is sigmoid(u) * (1 + k * sigmoid(-u)).
+// With e = exp(-|u|) the two sigmoids are 1/(1 + e) and e/(1 + e), so neither is a difference.
+NodePtr GateSlope(const IrBuilder* ib, const NodePtr& u, const NodePtr& k) {
+  const auto e = ib->Exp(-ib->Abs(u));
+  const auto numerator = ib->Select(u < 0, e * (1 + k + e), ib->Fma(1 + k, e, 1));
+  return numerator / ib->Fma(e, 2 + e, 1);
+}
+
+REG_EXPANDER_FUNC("SiluGrad").Takes("dy, x").ComputeInF32().SetBody(BODYFUNC(ib) {
+  const auto x = ib->Clamp(ib->input(1), -kSaturated, kSaturated);
+  return {ib->input(0) * GateSlope(ib, x, x)};
+});
+
+REG_EXPANDER_FUNC("QuickGeluGrad").Takes("dy, x; alpha=1.702").ComputeInF32().SetBody(BODYFUNC(ib) {
+  return ib->Emit("SiluGrad", {ib->input(0), ib->input(1) * ib->attr<double>("alpha")});
+});
+
+// (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel in the negative tail.
+REG_EXPANDER_FUNC("GeluTanhGrad").Takes("dy, x").ComputeInF32().SetBody(BODYFUNC(ib) {
+  const double linear = 2 * std::sqrt(2 / std::numbers::pi);
+  const double cubic = 0.044715 * linear;
+  const auto x = ib->Clamp(ib->input(1), -kSaturated, kSaturated);
+  const auto u = x * ib->Fma(x * x, cubic, linear);
+  const auto k = x * ib->Fma(x * x, 3 * cubic, linear);
+  return {ib->input(0) * GateSlope(ib, u, k)};
+});
+
+// sigmoid(x) - t cancels where the prediction is right and confident.
+REG_EXPANDER_FUNC("SigmoidCrossEntropyGrad")
+    .Takes("dy, x, target")
+    .ComputeInF32()
+    .SetBody(BODYFUNC(ib) {
+      const auto& x = ib->input(1);
+      const auto& target = ib->input(2);
+      const auto tail = ib->Sigmoid(-ib->Abs(x));
+      return {ib->input(0) * ib->Select(x < 0, tail - target, (1 - target) - tail)};
+    });
+
+// Sums dy back to the shape of x. A size that may turn out to be a broadcasting 1 is split into
+// (copies, size), of which one is 1 in every run.
+REG_EXPANDER_FUNC("BroadcastGrad").Takes("dy, x").SetBody(BODYFUNC(ib) {
+  const auto& dy = ib->input(0);
+  const auto& x = ib->input(1);
+  const int64_t added = dy->rank() - x->rank();
+  Require(added >= 0, x->type(), " does not broadcast to ", dy->type());
+  Dims split;
+  ShapeVector summed;
+  for (int64_t axis = 0; axis < dy->rank(); ++axis) {
+    const SymInt size = axis < added ? 1 : x->dim(axis - added);
+    if (size != dy->dim(axis)) {
+      summed.push_back(std::ssize(split));
+      split.push_back(Choose(IsEqual(size, 1), dy->dim(axis), 1));
+    }
+    split.push_back(size);
+  }
+  return {ib->Reshape(SumOver(ib, ib->Reshape(dy, split), summed), x->shape())};
+});
+
+// ---- Softmax ----
+
+REG_EXPANDER_FUNC("SoftmaxGrad").Takes("dy, y; axis=-1").ComputeInF32().SetBody(BODYFUNC(ib) {
+  const auto& dy = ib->input(0);
+  const auto& y = ib->input(1);
+  return {y * (dy - ib->ReduceSum(y * dy, ib->attr("axis"), true))};
+});
+
+REG_EXPANDER_FUNC("LogSoftmaxGrad").Takes("dy, y; axis=-1").ComputeInF32().SetBody(BODYFUNC(ib) {
+  const auto& dy = ib->input(0);
+  return {dy - ib->Exp(ib->input(1)) * ib->ReduceSum(dy, ib->attr("axis"), true)};
+});
+
+// ---- Normalisations. z is the normalised input, and g the gradient that reaches it. ----
+
+NodePtr RowMean(const IrBuilder* ib, const NodePtr& x) {
+  const ShapeVector axes =
+      AxesBetween(NormalizeAxis(ib->attr<int64_t>("axis"), x->rank()), x->rank());
+  return ib->Apply("ReduceMean", {x}, {{"axis", axes}, {"keepdims", true}});
+}
+
+// The gradient of a parameter that spans the trailing axes.
+NodePtr SumOverRows(const IrBuilder* ib, const NodePtr& x, const NodePtr& parameter) {
+  return SumOver(ib, x, AxesBetween(0, x->rank() - parameter->rank()));
+}
+
+// Gives dx, dscale and dbias.
+REG_EXPANDER_FUNC("LayerNormGrad")
+    .Takes("dy, x, scale, mean, rstd; axis=-1")
+    .ComputeInF32()
+    .SetBody(BODYFUNC(ib) {
+      const auto& dy = ib->input(0);
+      const auto& scale = ib->input(2);
+      const auto& rstd = ib->input(4);
+      const auto z = (ib->input(1) - ib->input(3)) * rstd;
+      const auto g = dy * scale;
+      return {rstd * (g - RowMean(ib, g) - z * RowMean(ib, g * z)), SumOverRows(ib, dy * z, scale),
+              SumOverRows(ib, dy, scale)};
+    });
+
+// Gives dx and dscale. Going through z avoids rstd^3, which overflows for small rows.
+REG_EXPANDER_FUNC("RMSNormGrad")
+    .Takes("dy, x, scale, rstd; axis=-1")
+    .ComputeInF32()
+    .SetBody(BODYFUNC(ib) {
+      const auto& dy = ib->input(0);
+      const auto& scale = ib->input(2);
+      const auto& rstd = ib->input(3);
+      const auto z = ib->input(1) * rstd;
+      const auto g = dy * scale;
+      return {rstd * (g - z * RowMean(ib, g * z)), SumOverRows(ib, dy * z, scale)};
+    });
+
+// dx of a batch norm in training, given the means of dy and dy * z over the whole batch.
+REG_EXPANDER_FUNC("BatchNormInputGrad")
+    .Takes("dy, x, scale, mean, rstd, mean_dy, mean_dy_z; axis=1")
+    .ComputeInF32()
+    .SetBody(BODYFUNC(ib) {
+      const auto& x = ib->input(1);
+      const auto channels = [&](size_t i) {
+        return AlongChannels(ib, ib->input(i), x, ib->attr<int64_t>("axis"));
+      };
+      const auto rstd = channels(4);
+      const auto z = (x - channels(3)) * rstd;
+      return {(ib->input(0) - channels(5) - z * channels(6)) * (channels(2) * rstd)};
+    });
+
+// Gives dx, dscale and dbias. Outside training the statistics do not depend on x.
+REG_EXPANDER_FUNC("BatchNormGrad")
+    .Takes("dy, x, scale, mean, rstd; axis=1, training=true")
+    .ComputeInF32()
+    .SetBody(BODYFUNC(ib) {
+      const auto& dy = ib->input(0);
+      const auto& x = ib->input(1);
+      const auto axis = ib->attr<int64_t>("axis");
+      const auto channels = [&](size_t i) { return AlongChannels(ib, ib->input(i), x, axis); };
+      const auto dscale =
+          SumOver(ib, dy * ((x - channels(3)) * channels(4)), AxesOtherThan(axis, x));
+      const auto dbias = SumOver(ib, dy, AxesOtherThan(axis, x));
+      if (!ib->attr<bool>("training")) return {dy * (channels(2) * channels(4)), dscale, dbias};
+
+      const auto count = ChannelSize(ib, x, axis);
+      NodePtrList operands = ib->inputs();
+      operands.insert(operands.end(), {dbias / count, dscale / count});
+      return {ib->Apply("BatchNormInputGrad", operands, {{"axis", axis}}), dscale, dbias};
+    });
+
+}  // namespace
+}  // namespace expander
