@@ -1,6 +1,8 @@
 """Runs the cases in `op_cases/`, and checks that no op is without one."""
 
 import re
+import subprocess
+import sys
 
 import harness
 import pytest
@@ -55,3 +57,8 @@ def test_every_specified_op_is_listed():
     specified = set(re.findall(r"^\| `([\w.]+)` \|", table, re.MULTILINE))
     assert specified
     assert specified - listed_ops() == set()
+
+
+def test_the_operator_reference_is_current():
+    script = harness.ROOT / "scripts" / "generate_operator_docs.py"
+    subprocess.run([sys.executable, script, "--check", "--expander", harness.EXPANDER], check=True)
