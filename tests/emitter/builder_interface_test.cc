@@ -42,8 +42,7 @@ REG_EXPANDER_FUNC("upstream.Movement").SetBody(BODYFUNC(ib) {
   return {ib->Reshape(ib->Transpose(x, ib->Value(ShapeVector{1, 0})), ShapeVector{-1}),
           ib->BroadcastTo(row, ib->Shape(x)),
           ib->Concat({row, ib->Gather(x, ib->Tensor(ShapeVector{0}), zero)}, zero),
-          ib->TensorScatterAdd(x, indices, x),
-          ib->MatMul(x, x, ib->Value(true), ib->Value(false))};
+          ib->TensorScatterAdd(x, indices, x), ib->MatMul(x, x, ib->Value(true), ib->Value(false))};
 });
 
 REG_EXPANDER_FUNC("upstream.Reductions").SetBody(BODYFUNC(ib) {
@@ -61,7 +60,8 @@ REG_EXPANDER_FUNC("upstream.Constants").SetBody(BODYFUNC(ib) {
   auto copied = ib->Tensor(kNumberTypeFloat64, {2}, buffer.data(), kNumberTypeFloat64);
   buffer.assign(2, 0);
   return {converted, ib->Cast(copied, kFloat32), ib->Tensor(2.75, kInt64),
-          ib->Cast(ib->Tensor(true, kBool), kFloat32), ib->Cast(ib->Tensor(0.1F, kFloat16), kFloat32)};
+          ib->Cast(ib->Tensor(true, kBool), kFloat32),
+          ib->Cast(ib->Tensor(0.1F, kFloat16), kFloat32)};
 });
 
 REG_EXPANDER_FUNC("upstream.Swap").SetRealOutputIndices({0}).SetBody(BODYFUNC(ib) {
@@ -74,7 +74,8 @@ REG_EXPANDER_FUNC("upstream.Swap").SetRealOutputIndices({0}).SetBody(BODYFUNC(ib
 REG_EXPANDER_FUNC("upstream.Scale").SetBody(BODYFUNC(ib) {
   auto x = ib->input(0);
   auto result = ib->Exp(x);
-  if (!CheckAllFormatsSame(ib) || !CheckAllDataTypeSame(ib) || !CheckAttrs(ib, {"factor"})) return {};
+  if (!CheckAllFormatsSame(ib) || !CheckAllDataTypeSame(ib) || !CheckAttrs(ib, {"factor"}))
+    return {};
   if (x->GetDtype()->type_id() == kNumberTypeFloat16 || x->GetShapePtr()->IsDynamic()) return {};
   return {ib->Mul(result, ib->Tensor(ib->attr<float>("factor"), x->GetDtype()))};
 });
@@ -236,11 +237,13 @@ TEST(UpstreamBody, UsesTheElementwiseMetaOps) {
 
 TEST(UpstreamBody, PassesParametersAsValueNodes) {
   const Tensor x = F32({2, 2}, {1, 2, 3, 4});
-  EXPECT_THAT(Apply("upstream.Movement", {x}, 5),
-              ElementsAre(F32({4}, {1, 3, 2, 4}), F32({2, 2}, {3, 4, 3, 4}), F32({2, 2}, {3, 4, 1, 2}),
-                          F32({2, 2}, {1, 2, 7, 10}), F32({2, 2}, {10, 14, 14, 20})));
-  EXPECT_THAT(Apply("upstream.Reductions", {x}, 4, {{"axis", ShapeVector{-1}}, {"keep_dims", true}}),
-              ElementsAre(F32({2, 1}, {2, 4}), F32({2}, {1, 3}), F32({}, {10}), F32({2}, {4, 6})));
+  EXPECT_THAT(
+      Apply("upstream.Movement", {x}, 5),
+      ElementsAre(F32({4}, {1, 3, 2, 4}), F32({2, 2}, {3, 4, 3, 4}), F32({2, 2}, {3, 4, 1, 2}),
+                  F32({2, 2}, {1, 2, 7, 10}), F32({2, 2}, {10, 14, 14, 20})));
+  EXPECT_THAT(
+      Apply("upstream.Reductions", {x}, 4, {{"axis", ShapeVector{-1}}, {"keep_dims", true}}),
+      ElementsAre(F32({2, 1}, {2, 4}), F32({2}, {1, 3}), F32({}, {10}), F32({2}, {4, 6})));
 }
 
 TEST(UpstreamBody, ConstantsAreConvertedAndCopied) {

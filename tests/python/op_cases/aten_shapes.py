@@ -12,7 +12,9 @@ def creation():
     yield Case("aten.full", [np.array(2), 3], np.full((2, 3), 2, i32), fill_value=2.7, dtype=i32)
     yield aten_case("full_like", [ints(2, 3)], fill_value=4.0)
     yield aten_case("arange", [], start=7, end=-3, step=-3)
-    yield aten_case("arange", [], start=-1, end=1, step=0.1).within(atol=1e-12)
+    yield aten_case("arange", [], start=0.5, end=2, step=0.25)
+    tenths = Case("aten.arange", [], lambda: np.arange(20) * 0.1 - 1, start=-1, end=1, step=0.1)
+    yield tenths.within(atol=1e-12)
     yield torch_case("aten.arange", [None, np.array(5)], lambda _, n: torch.arange(n))
     yield Case("aten.arange", [], np.arange(4, dtype=f64), end=4, dtype=f64)
     yield Misuse("aten.full", [], "fill_value does not fit u8", size=[2], fill_value=300, dtype=u8)
@@ -58,16 +60,13 @@ def indexing():
     rows = np.array([[0, 3], [3, 1]])
     yield torch_case("aten.embedding", [x[0, 0], rows], torch.embedding, padding_idx=3)
 
-    def subscript(indices):
-        return tuple(slice(None) if index is None else index for index in indices)
-
     i, j = np.array([[1], [-2]]), np.array([0, -1, 2])
     for indices in ([None, j], [None, i, j], [i, None, j], [None, np.array(1), None, j]):
-        yield torch_case("aten.index", [x, *indices], lambda x, *ix: x[subscript(ix)])
+        yield torch_case("aten.index", [x, *indices], lambda x, *ix: torch.ops.aten.index(x, ix))
     yield Case("Index", [x, None, i, j], x[:, i, j])
     for indices, values in (([None, i[:1], j], floats(3, 1)), ([i, None, j], floats(2, 1, 3, 5))):
         y = x.copy()
-        y[subscript(indices)] = values
+        y[tuple(slice(None) if index is None else index for index in indices)] = values
         yield Case("aten.index_put", [x, *indices, values], y)
     yield Case("IndexPut", [x, values, *indices], y)
     for base, values in ((floats(4), floats(3)), (bools(4), bools(3))):

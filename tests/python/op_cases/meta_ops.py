@@ -110,7 +110,7 @@ def combining():
     )
     yield Case("Cumulate", [x], lambda x: np.cumsum(x, 1), axis=1, combine="add")
     yield Case("ArgSort", [ints(3, 5, high=-6)], lambda x: x.argsort(kind="stable"), axis=-1)
-    rows, updates = np.array([[1], [0], [1]]), floats(3, 3, 5)
+    rows, updates = fixed([[1], [0], [1]]), floats(3, 3, 5)
     added = x + np.stack([updates[1], updates[0] + updates[2]])
     yield Case("TensorScatterAdd", [x, rows, updates], added)
     yield Case("Scatter", [x, rows, updates], updates[1:], combine="assign")
