@@ -1,3 +1,5 @@
+#include "ir/verifier.h"
+
 #include <algorithm>
 #include <set>
 #include <vector>
@@ -13,9 +15,37 @@
 namespace expander {
 namespace {
 
-class Verifier {
+void CheckDeclared(const Graph& graph, const Operation& node, const TensorType& inferred) {
+  const TensorType& declared = graph.type(node.results.front());
+  Require(MayBeSame(declared, inferred), "the result is ", inferred, ", but is declared as ",
+          declared);
+}
+
+void CheckConstant(const Graph& graph, const Operation& node) {
+  Require(node.operands.empty() && node.results.size() == 1,
+          "a constant has no operands and one result");
+  CheckDeclared(graph, node, AttrOf<Tensor>(node, "value").type());
+}
+
+void CheckMetaOp(const Graph& graph, MetaOp op, const Operation& node) {
+  const MetaOpInfo& info = InfoOf(op);
+  if (info.op_class == OpClass::kControlFlow) return;
+  Require(node.results.size() == 1, "expected 1 result, but found ", node.results.size());
+  // Parameters given as operands are resolved by expansion.
+  if (!info.params.empty() && info.arity >= 0 && std::ssize(node.operands) > info.arity) return;
+  Attrs attrs = node.attrs;
+  Typing typing{.attrs = attrs};
+  for (const ValueId operand : node.operands) {
+    Require(operand != kAbsent, "no operand may be left out");
+    if (!graph.type(operand).is_known()) return;
+    typing.operands.push_back(&graph.type(operand));
+  }
+  CheckDeclared(graph, node, InferType(op, typing));
+}
+
+class StructureVerifier {
  public:
-  explicit Verifier(const Graph& graph) : graph_(graph), states_(graph.values.size()) {}
+  explicit StructureVerifier(const Graph& graph) : graph_(graph), states_(graph.values.size()) {}
 
   void Run() {
     CheckBlock(graph_.body, 0);
@@ -88,35 +118,6 @@ class Verifier {
     }
     for (const Block& block : node.blocks) CheckBlock(block, depth + 1);
     for (const ValueId result : node.results) Define(result);
-    if (node.op == kConstantOp) {
-      Require(node.operands.empty() && node.results.size() == 1,
-              "a constant has no operands and one result");
-      CheckDeclared(node, AttrOf<Tensor>(node, "value").type());
-    } else if (const std::optional<MetaOp> op = MetaOpNamed(node.op)) {
-      CheckMetaOp(*op, node);
-    }
-  }
-
-  void CheckMetaOp(MetaOp op, const Operation& node) const {
-    const MetaOpInfo& info = InfoOf(op);
-    if (info.op_class == OpClass::kControlFlow) return;
-    Require(node.results.size() == 1, "expected 1 result, but found ", node.results.size());
-    // Parameters given as operands are resolved by expansion.
-    if (!info.params.empty() && info.arity >= 0 && std::ssize(node.operands) > info.arity) return;
-    Attrs attrs = node.attrs;
-    Typing typing{.attrs = attrs};
-    for (const ValueId operand : node.operands) {
-      Require(operand != kAbsent, "no operand may be left out");
-      if (!graph_.type(operand).is_known()) return;
-      typing.operands.push_back(&graph_.type(operand));
-    }
-    CheckDeclared(node, InferType(op, typing));
-  }
-
-  void CheckDeclared(const Operation& node, const TensorType& inferred) const {
-    const TensorType& declared = graph_.type(node.results.front());
-    Require(MayBeSame(declared, inferred), "the result is ", inferred, ", but is declared as ",
-            declared);
   }
 
   const Graph& graph_;
@@ -125,8 +126,22 @@ class Verifier {
 
 }  // namespace
 
+void VerifyTypes(const Graph& graph, const Operation& node) {
+  try {
+    if (node.op == kConstantOp) return CheckConstant(graph, node);
+    if (const std::optional<MetaOp> op = MetaOpNamed(node.op)) CheckMetaOp(graph, *op, node);
+  } catch (const Error& error) {
+    Fail(Describe(node), ": ", error.what());
+  }
+}
+
+void VerifyStructure(const Graph& graph) { StructureVerifier(graph).Run(); }
+
 absl::Status Verify(const Graph& graph) {
-  return Catching([&] { Verifier(graph).Run(); });
+  return Catching([&] {
+    VerifyStructure(graph);
+    ForEachNode(graph.body, [&](const Operation& node) { VerifyTypes(graph, node); });
+  });
 }
 
 }  // namespace expander

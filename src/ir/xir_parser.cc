@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "expander/expander.h"
+#include "ir/verifier.h"
 #include "ir/xir_lexer.h"
 #include "ir/xir_literals.h"
 #include "support/foreign_files.h"
@@ -79,6 +80,7 @@ class Parser {
   }
 
   void ParseNode(Block& block, int depth) {
+    const size_t start = lexer_.peek().offset;
     std::vector<Token> names;
     if (lexer_.peek().kind == Token::Kind::kValue) {
       lexer_.ParseList("=", [&] { names.push_back(ExpectValueName()); });
@@ -102,6 +104,11 @@ class Parser {
     }
     while (lexer_.Accept("^")) node.blocks.push_back(ParseBlock(depth + 1));
     for (size_t i = 0; i < names.size(); ++i) node.results.push_back(Define(names[i], types[i]));
+    try {
+      VerifyTypes(graph_, node);
+    } catch (const Error& error) {
+      lexer_.FailAt(start, error.what());
+    }
     block.nodes.push_back(std::move(node));
   }
 
@@ -177,7 +184,7 @@ absl::StatusOr<Graph> ParseXir(std::string_view text, std::string_view file_name
   return Catching([&] {
     RefuseUnlessText(text, file_name);
     Graph graph = Parser(text, file_name).Parse();
-    const absl::Status status = Verify(graph);
+    const absl::Status status = Catching([&] { VerifyStructure(graph); });
     Require(status.ok(), file_name, ": ", std::string(status.message()));
     return graph;
   });

@@ -87,7 +87,9 @@ class Printer {
   void PrintNode(const Operation& node, const std::string& indent) {
     text_ += indent;
     if (!node.results.empty()) text_ += Refs(node.results) + " = ";
-    text_ += Text(QuotedUnlessPlain(node.op), "(", Refs(node.operands), ")", AttrsText(node.attrs));
+    const bool is_keyword = node.op == "return" || node.op == "update" || node.op == "named";
+    text_ += Text(is_keyword ? Quoted(node.op) : QuotedUnlessPlain(node.op), "(",
+                  Refs(node.operands), ")", AttrsText(node.attrs));
     // A source node's name is worth storing, unless it is the one that parsing would give.
     if (node.provenance && !node.provenance->parent && !node.results.empty() &&
         node.provenance->step != names_[node.results.front()]) {
