@@ -3,7 +3,7 @@ find_library(EXPANDER_MPFR_LIBRARY mpfr REQUIRED)
 
 # One binary holds every C++ test. A folder named after one of src/ tests that folder.
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cc)
-list(FILTER test_sources EXCLUDE REGEX "/tests/(fuzz|packaging)/[^/]*$")
+list(FILTER test_sources EXCLUDE REGEX "/tests/(fuzz|plugins)/[^/]*$")
 
 add_executable(expander_tests ${test_sources})
 expander_use_internals(expander_tests)
@@ -23,3 +23,14 @@ foreach(shard RANGE 3)
   set_tests_properties(expander_tests_${shard} PROPERTIES ENVIRONMENT
     "GTEST_TOTAL_SHARDS=4;GTEST_SHARD_INDEX=${shard};EXPANDER_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache")
 endforeach()
+
+# A consumer cannot link an instrumented library without being instrumented itself.
+if(EXPANDER_INSTALL AND BUILD_SHARED_LIBS AND NOT EXPANDER_SANITIZE)
+  add_test(NAME packages COMMAND ${PROJECT_SOURCE_DIR}/scripts/check-packages --quick)
+  set_tests_properties(packages PROPERTIES ENVIRONMENT EXPANDER_BUILD_DIR=${PROJECT_BINARY_DIR})
+endif()
+
+add_library(faulty_plugin MODULE plugins/faulty_plugin.cc)
+target_link_libraries(faulty_plugin PRIVATE expander::core)
+
+add_subdirectory(fuzz)

@@ -1,0 +1,34 @@
+# The examples use only what is installed, so this folder also builds as a project of its own.
+cmake_minimum_required(VERSION 3.25)
+project(expander_examples LANGUAGES C CXX)
+enable_testing()
+
+if(NOT TARGET expander::core)
+  find_package(expander CONFIG REQUIRED)
+endif()
+
+add_executable(custom_expander custom_expander.cc)
+target_link_libraries(custom_expander PRIVATE expander::core)
+add_test(NAME custom_expander COMMAND custom_expander)
+
+add_executable(embed_pass embed_pass.cc)
+target_link_libraries(embed_pass PRIVATE expander::core)
+add_test(NAME embed_pass COMMAND embed_pass)
+
+# A plug-in needs the shared libraries: with a static copy it would have a registry of its own.
+get_target_property(core_type expander::core TYPE)
+if(core_type STREQUAL SHARED_LIBRARY)
+  add_library(snake_plugin MODULE snake_plugin.cc)
+  target_link_libraries(snake_plugin PRIVATE expander::core)
+endif()
+
+if(TARGET expander::runtime)
+  add_executable(run_model run_model.cc)
+  target_link_libraries(run_model PRIVATE expander::runtime)
+  add_test(NAME run_model COMMAND run_model ${CMAKE_CURRENT_SOURCE_DIR}/transformer.xir)
+endif()
+
+option(EXPANDER_MLIR_EXAMPLE "Build the MLIR host where MLIR 19 is installed" ON)
+if(EXPANDER_MLIR_EXAMPLE)
+  add_subdirectory(mlir_host)
+endif()

@@ -1,0 +1,11 @@
+set(llvm_root /usr/lib/llvm-19)
+find_path(MLIR_INCLUDE_DIR mlir/Dialect/Tosa/IR/TosaOps.h HINTS ${llvm_root}/include)
+find_library(MLIR_LIBRARY MLIR HINTS ${llvm_root}/lib)
+find_library(MLIR_LLVM_LIBRARY LLVM HINTS ${llvm_root}/lib)
+
+if(MLIR_INCLUDE_DIR AND MLIR_LIBRARY AND MLIR_LLVM_LIBRARY)
+  add_executable(tosa_host tosa_host.cc)
+  target_include_directories(tosa_host SYSTEM PRIVATE ${MLIR_INCLUDE_DIR})
+  target_link_libraries(tosa_host PRIVATE expander::core ${MLIR_LIBRARY} ${MLIR_LLVM_LIBRARY})
+  target_compile_options(tosa_host PRIVATE -O0)
+endif()

@@ -1,0 +1,84 @@
+// Feeds bytes to the reader that EXPANDER_FUZZ_READER names. An error status is fine; a crash, a
+// hang, or text that does not survive printing is a fault.
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdint>
+#include <cstdlib>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "cli/npy.h"
+#include "expander/onnx.h"
+#include "support/files.h"
+#include "support/status.h"
+
+namespace expander {
+namespace {
+
+// A path that holds `bytes` until the next call.
+std::string FileWith(std::string_view bytes) {
+  static const int kFile = memfd_create("input", 0);
+  Require(
+      ftruncate(kFile, 0) == 0 && pwrite(kFile, bytes.data(), bytes.size(), 0) == std::ssize(bytes),
+      "cannot write the input");
+  return Text("/proc/self/fd/", kFile);
+}
+
+void UseGraph(const absl::StatusOr<Graph>& graph) {
+  if (!graph.ok()) return;
+  const std::string text = PrintXir(*graph);
+  const std::string again = PrintXir(ValueOrThrow(ParseXir(text)));
+  Require(again == text, "printing is not stable:\n", text, again);
+  const absl::StatusOr<Graph> expanded = Expand(*graph, *BuiltInTarget("primitives"));
+  if (expanded.ok()) ThrowUnlessOk(Verify(*expanded));
+}
+
+void UseTarget(const absl::StatusOr<Target>& target) {
+  static const Graph kGraph = ValueOrThrow(
+      ParseXir("xir 1 graph @main(%x: f32[n, 4]) { %y = Softmax(%x) %z = Sqrt(%y) return %z }"));
+  if (target.ok()) Expand(kGraph, *target).IgnoreError();
+}
+
+// Reads every element, so that a sanitizer sees a tensor that is larger than its bytes.
+void UseTensor(const absl::StatusOr<Tensor>& tensor) {
+  if (tensor.ok()) tensor->ToDoubles();
+}
+
+using Reader = void (*)(std::string_view bytes);
+
+Reader ChosenReader() {
+  using Bytes = std::string_view;
+  const std::map<std::string, Reader> readers = {
+      {"xir", [](Bytes bytes) { UseGraph(ParseXir(bytes)); }},
+      {"onnx", [](Bytes bytes) { UseGraph(LoadOnnx(FileWith(bytes))); }},
+      {"target", [](Bytes bytes) { UseTarget(ParseTarget(bytes, "input")); }},
+      {"pb", [](Bytes bytes) { UseTensor(LoadOnnxTensor(FileWith(bytes))); }},
+      {"npy", [](Bytes bytes) {
+         UseTensor(Catching([&] { return cli::ParseNpy({bytes}, "input", DType::kBF16); }));
+       }}};
+  const char* name = std::getenv("EXPANDER_FUZZ_READER");
+  Require(name != nullptr && readers.contains(name),
+          "set EXPANDER_FUZZ_READER to xir, onnx, target, pb or npy");
+  return readers.at(name);
+}
+
+void Feed(std::string_view bytes) {
+  static const Reader kReader = ChosenReader();
+  kReader(bytes);
+}
+
+}  // namespace
+}  // namespace expander
+
+#ifdef EXPANDER_REPLAY_ONLY
+int main(int argc, char** argv) {
+  for (int i = 1; i < argc; ++i) expander::Feed(expander::MapFile(argv[i]).bytes);
+}
+#else
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  expander::Feed({reinterpret_cast<const char*>(data), size});
+  return 0;
+}
+#endif

@@ -1,0 +1,45 @@
+"""Writes the files that the fuzzers start from, one folder for each reader.
+
+usage: write_seeds.py FOLDER
+"""
+
+import io
+import sys
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[2]
+ONNX_CASES = Path("/usr/share/libonnx-testdata/data/node")
+LARGEST_SEED = 4096
+
+
+def npy_files():
+    for dtype in ["<f4", ">i8", "|b1", "<f2", "|V2"]:
+        for order, version in [("C", (1, 0)), ("F", (2, 0))]:
+            file = io.BytesIO()
+            np.lib.format.write_array(file, np.zeros((2, 3), dtype, order), version)
+            yield file.getvalue()
+
+
+def files(folder, *patterns):
+    return [path.read_bytes() for pattern in patterns for path in sorted(folder.glob(pattern))]
+
+
+def write_seeds(folder):
+    seeds = {
+        "xir": files(ROOT, "examples/*.xir", "tests/**/*.xir"),
+        "target": files(ROOT, "examples/*.target", "tests/**/*.target"),
+        "npy": list(npy_files()),
+        "pb": files(ONNX_CASES, "test_c*/test_data_set_0/*.pb"),
+        "onnx": files(ONNX_CASES, "*/model.onnx"),
+    }
+    for reader, contents in seeds.items():
+        (folder / reader).mkdir(parents=True, exist_ok=True)
+        small = [seed for seed in contents if len(seed) <= LARGEST_SEED]
+        for i, seed in enumerate(small + files(ROOT, f"tests/fuzz/finds/{reader}/*")):
+            (folder / reader / f"seed_{i}").write_bytes(seed)
+
+
+if __name__ == "__main__":
+    write_seeds(Path(sys.argv[1]))
