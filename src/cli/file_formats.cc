@@ -17,15 +17,16 @@ std::string ExtensionOf(const std::string& path) {
   return absl::AsciiStrToLower(std::filesystem::path(path).extension().string());
 }
 
-absl::StatusOr<Graph> LoadGraph(const std::string& path) {
-  if (ExtensionOf(path) == ".onnx") return LoadOnnx(path);
-  const absl::StatusOr<FileBytes> file = Catching([&] { return MapFile(path); });
-  if (!file.ok()) return file.status();
-  // No ONNX model starts with a letter or with the mark of a comment.
-  const std::string_view text = WithoutByteOrderMark(file->bytes);
-  const bool is_xir =
-      ExtensionOf(path) == ".xir" || text.starts_with("xir") || text.starts_with('#');
-  return is_xir ? ParseXir(text, path) : LoadOnnx(path);
+Graph LoadGraph(const std::string& path) {
+  if (ExtensionOf(path) != ".onnx") {
+    const FileBytes file = MapFile(path);
+    // No ONNX model starts with a letter or with the mark of a comment.
+    const std::string_view text = WithoutByteOrderMark(file.bytes);
+    if (ExtensionOf(path) == ".xir" || text.starts_with("xir") || text.starts_with('#')) {
+      return ValueOrThrow(ParseXir(file.bytes, path));
+    }
+  }
+  return ValueOrThrow(LoadOnnx(path));
 }
 
 Tensor LoadTensor(const std::string& path, DType expected) {

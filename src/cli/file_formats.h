@@ -4,7 +4,6 @@
 
 #include <string>
 
-#include "absl/status/statusor.h"
 #include "expander/graph.h"
 
 namespace expander::cli {
@@ -13,7 +12,7 @@ namespace expander::cli {
 std::string ExtensionOf(const std::string& path);
 
 // `.xir` or `.onnx`.
-absl::StatusOr<Graph> LoadGraph(const std::string& path);
+Graph LoadGraph(const std::string& path);
 
 // `.npy` or `.pb`. Where the format could only store the bits of an `expected` tensor, they are
 // read as such; any other dtype stays what the file says.

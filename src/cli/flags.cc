@@ -60,7 +60,7 @@ void ModelFlags::Declare(Options& options) {
 
 Model ModelFlags::Load() const {
   Model model{.path = path_, .bindings = {.dims = dims_.Sizes()}};
-  model.graph = ValueOrThrow(LoadGraph(path_));
+  model.graph = LoadGraph(path_);
   model.bindings.constants = LoadNamedInputs(model.graph, constants_);
   return model;
 }

@@ -92,34 +92,31 @@ class CaseTolerances {
   std::optional<double> atol_;
 };
 
-absl::Status RefuseNonTensors(const Graph& graph) {
+void RefuseNonTensors(const Graph& graph) {
   for (const auto* values : {&graph.body.arguments, &graph.body.results}) {
     for (const ValueId id : *values) {
       const DType dtype = graph.type(id).dtype;
       if (dtype == DType::kUnknown || IsNumeric(dtype)) continue;
-      return absl::UnimplementedError(Text(Quoted(graph.value(id).name), " is ", graph.type(id),
-                                           ", and only tensors of numbers can be run"));
+      throw Unsupported(Text(Quoted(graph.value(id).name), " is ", graph.type(id),
+                             ", and only tensors of numbers can be run"));
     }
   }
-  return absl::OkStatus();
 }
 
-// Refusals and errors of the library are returned with their codes; wrong values throw.
-absl::Status CheckDataSet(const Graph& graph, const Executable& executable, const fs::path& folder,
-                          const CaseTolerances& tolerances) {
-  const auto results = executable.Run(LoadInputs(graph, {}, NumberedTensors(folder / "input")));
-  if (!results.ok()) return results.status();
+void CheckDataSet(const Graph& graph, const Executable& executable, const fs::path& folder,
+                  const CaseTolerances& tolerances) {
+  const std::vector<Tensor> inputs = LoadInputs(graph, {}, NumberedTensors(folder / "input"));
+  const std::vector<Tensor> results = ValueOrThrow(executable.Run(inputs));
   const std::vector<std::string> expected = NumberedTensors(folder / "output");
   const std::string name = folder.filename();
-  Require(results->size() == expected.size(), name, ": the model gives ", results->size(),
+  Require(results.size() == expected.size(), name, ": the model gives ", results.size(),
           " outputs, but there are files for ", expected.size());
   for (size_t i = 0; i < expected.size(); ++i) {
-    const Tensor& actual = (*results)[i];
+    const Tensor& actual = results[i];
     const auto difference =
         Difference(actual, LoadTensor(expected[i], actual.dtype()), tolerances.For(actual.dtype()));
     if (difference) Fail(name, ", output ", i, ": ", *difference);
   }
-  return absl::OkStatus();
 }
 
 std::string OnOneLine(const std::string& text) {
@@ -153,7 +150,7 @@ class TestCommand : public Command {
     size_t failed = 0;
     size_t skipped = 0;
     for (const fs::path& folder : Cases()) {
-      const absl::Status status = Outcome(folder, bindings);
+      const absl::Status status = Catching([&] { Check(folder, bindings); });
       const std::string name = OnOneLine(folder.has_filename() ? folder : folder.parent_path());
       if (status.ok()) {
         ++passed;
@@ -183,25 +180,21 @@ class TestCommand : public Command {
     return cases;
   }
 
-  absl::Status Outcome(const fs::path& folder, const Bindings& bindings) try {
+  // Throws `Unsupported` for a refusal, and any other error for a failure.
+  void Check(const fs::path& folder, const Bindings& bindings) {
     const std::optional<fs::path> path = ModelIn(folder);
     Require(path.has_value(), "there is no model.onnx or model.xir");
     const std::set<fs::path> data_sets = DataSetsIn(folder);
     Require(!data_sets.empty(), "there is no folder test_data_set_0");
     const CaseTolerances tolerances(folder);
 
-    const absl::StatusOr<Graph> graph = LoadGraph(*path);
-    absl::Status status = graph.ok() ? RefuseNonTensors(*graph) : graph.status();
-    if (!status.ok()) return status;
-    const auto executable = Compile(*graph, backend_.backend(), backend_.OptionsWith(bindings));
-    if (!executable.ok()) return executable.status();
-    backend_.AnnounceDevice(*executable);
-    for (const fs::path& data_set : data_sets) {
-      status.Update(CheckDataSet(*graph, *executable, data_set, tolerances));
-    }
-    return status;
-  } catch (...) {
-    return CurrentExceptionStatus();
+    const Graph graph = LoadGraph(*path);
+    RefuseNonTensors(graph);
+    const Executable executable =
+        ValueOrThrow(Compile(graph, backend_.backend(), backend_.OptionsWith(bindings)));
+    backend_.AnnounceDevice(executable);
+    for (const fs::path& data_set : data_sets)
+      CheckDataSet(graph, executable, data_set, tolerances);
   }
 
   std::vector<std::string> folders_;

@@ -15,9 +15,9 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 10> kFileSig
     {"\x1f\x8b", "compressed with gzip; unpack it first"},
     {"\x93NUMPY", "a NumPy array (.npy)"},
     {"\x89HDF", "in the HDF5 format"},
-    {"<!DOCTYPE", "a web page"},
-    {"<!doctype", "a web page"},
-    {"<html", "a web page"},
+    {"<!DOCTYPE", "an HTML page"},
+    {"<!doctype", "an HTML page"},
+    {"<html", "an HTML page"},
     {"\xff\xfe", "UTF-16 text, and text must be UTF-8"},
     {"\xfe\xff", "UTF-16 text, and text must be UTF-8"},
 }};
