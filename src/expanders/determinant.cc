@@ -10,6 +10,8 @@ REG_EXPANDER_FUNC("Det").Takes("x").ComputeInF32().SetBody(BODYFUNC(ib) {
   const auto& x = ib->input(0);
   Require(IsFloat(x->dtype()) && x->rank() >= 2 && !ProvablyDifferent(x->dim(-1), x->dim(-2)),
           "expected square matrices of floats, but found ", x->type());
+  const NodePtr one = ib->Full(DimsBefore(x, -2), 1, x->dtype());
+  if (x->dim(-1) == 0) return {one};
   const NodePtr rows = IndexAlong(ib, x, -2);
 
   // Clears column k below the diagonal. The rows above k are not read again.
@@ -30,7 +32,6 @@ REG_EXPANDER_FUNC("Det").Takes("x").ComputeInF32().SetBody(BODYFUNC(ib) {
     return {args[1], a - factors * kth(a, -2),
             args[3] * ib->Reshape(signed_pivot, args[3]->shape())};
   };
-  const NodePtr one = ib->Full(DimsBefore(x, -2), 1, x->dtype());
   return {ib->Loop(ib->Scalar(x->dim(-2), DType::kI64), ib->Scalar(true, DType::kBool),
                    {WithSize(ib, x, -1, x->dim(-2)), one}, eliminate)[1]};
 });

@@ -90,51 +90,56 @@ NodePtr Appended(const IrBuilder* ib, const NodePtr& before, const NodePtr& afte
 // output, and the number of trips can stay open.
 NodePtrList CollectingLoop(const IrBuilder* ib) {
   const NodePtrList carried = From(ib->inputs(), 2);
-  NodePtrList tensors = carried;
-  std::erase_if(tensors, IsSequence);
-  bool only_appends = true;
+  NodePtrList tensors;
+  ShapeVector sequences;  // Their positions among the carried values.
+  for (int64_t i = 0; i < std::ssize(carried); ++i) {
+    IsSequence(carried[i]) ? sequences.push_back(i) : tensors.push_back(carried[i]);
+  }
+  NodePtrList appended;
   const auto body = [&, source = LoopBody(ib)](NodePtrList arguments) {
-    for (size_t i = 0; i < carried.size(); ++i) {
-      if (!IsSequence(carried[i])) continue;
-      arguments.insert(arguments.begin() + 2 + static_cast<int64_t>(i),
-                       ib->Sequence({UnavailablePart(ib)}));
+    for (const int64_t i : sequences) {
+      arguments.insert(arguments.begin() + 2 + i, ib->Sequence({UnavailablePart(ib)}));
     }
     NodePtrList results = source(arguments);
-    for (size_t i = 0; i < carried.size(); ++i) {
-      if (!IsSequence(carried[i])) continue;
-      const NodePtr appended =
-          Appended(ib, arguments[2 + i], std::exchange(results[1 + i], nullptr));
-      only_appends = only_appends && appended;
-      results.push_back(appended);
+    appended.clear();
+    for (const int64_t i : sequences) {
+      appended.push_back(Appended(ib, arguments[2 + i], std::exchange(results[1 + i], nullptr)));
     }
+    results.insert(results.end(), appended.begin(), appended.end());
     std::erase(results, NodePtr());
     return results;
   };
   NodePtrList results = ib->Loop(MaxTrips(ib), FirstCondition(ib), tensors, body);
-  if (!only_appends) return ib->Decline("the loop does more than append to its sequence");
+  if (std::ranges::count(appended, NodePtr()) > 0) {
+    return ib->Decline("the loop does more than append to its sequence");
+  }
 
-  for (int64_t i = std::ssize(carried) - 1, earlier = std::ssize(tensors); i >= 0; --i) {
-    if (!IsSequence(carried[i])) {
-      --earlier;
-      continue;
+  const NodePtrList stacks = From(results, results.size() - sequences.size());
+  results.resize(results.size() - sequences.size());
+  for (size_t i = 0; i < sequences.size(); ++i) {
+    // A size that exists only inside the body comes out under another name.
+    if (DimsFrom(stacks[i], 1) != appended[i]->shape()) {
+      return ib->Decline("the shape of what the loop collects may change from trip to trip");
     }
-    NodePtrList members = *carried[i]->members();
-    members.push_back(RunOf(ib, MergeWithNext(ib, results.back(), 0)));
-    results.pop_back();
-    results.insert(results.begin() + earlier, ib->Sequence(members));
+    NodePtrList members = *carried[sequences[i]]->members();
+    members.push_back(RunOf(ib, MergeWithNext(ib, stacks[i], 0)));
+    results.insert(results.begin() + sequences[i], ib->Sequence(members));
   }
   return results;
 }
 
 bool CarriesSequence(const IrBuilder* ib) { return std::ranges::any_of(ib->inputs(), IsSequence); }
 
+// `IrBuilder::Loop` unrolls a loop that carries a sequence, which suits a known number of trips.
+bool PrefersUnrolling(const IrBuilder* ib) { return ib->has_input(0) && IsKnown(ib->input(0)); }
+
 REG_EXPANDER_FUNC("onnx.Loop").Takes(kLoops).SetBody(BODYFUNC(ib) {
-  const bool has_known_trips = ib->has_input(0) && IsKnown(ib->input(0));
-  return CarriesSequence(ib) && !has_known_trips ? CollectingLoop(ib) : PlainLoop(ib);
+  return !CarriesSequence(ib) || PrefersUnrolling(ib) ? PlainLoop(ib) : CollectingLoop(ib);
 });
 
-REG_EXPANDER_FUNC("onnx.Loop").Takes(kLoops).AsAlternative("any sequence").SetBody(BODYFUNC(ib) {
-  return CarriesSequence(ib) ? PlainLoop(ib) : ib->Decline("it carries no sequence");
+REG_EXPANDER_FUNC("onnx.Loop").Takes(kLoops).AsAlternative("second choice").SetBody(BODYFUNC(ib) {
+  if (!CarriesSequence(ib)) return ib->Decline("it carries no sequence");
+  return PrefersUnrolling(ib) ? CollectingLoop(ib) : PlainLoop(ib);
 });
 
 // ---- Scan ----

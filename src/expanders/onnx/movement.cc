@@ -26,26 +26,32 @@ void RequirePerAxis(const List& list, std::string_view name, const ShapeVector& 
 
 // ---- Reshapes ----
 
-// Whether `entry` is any integer read from data, as against arithmetic on the sizes of tensors.
-bool IsArbitrary(const SymInt& entry) {
-  return entry.min() < 0 &&
-         std::ranges::any_of(
-             entry.symbols(), [](const SymInt& symbol) { return symbol.min() < 0; });
+// The sizes meant by a `shape` that arrives only in the run. Its 0s and its -1 are resolved before
+// it is read, so that each size is a plain symbol and not a choice among all the others.
+Dims ResolvedInRun(const IrBuilder* ib, const NodePtr& x, NodePtr shape) {
+  Dims own = x->shape();
+  own.resize(ib->StaticSize(shape->dim(0)), 0);
+  if (!ib->attr<bool>("allowzero")) shape = ib->Select(ib->Equal(shape, 0), ib->Sizes(own), shape);
+  const NodePtr is_open = ib->Equal(shape, -1);
+  const NodePtr others = ib->Maximum(ib->ReduceProd(ib->Select(is_open, 1, shape), 0, false), 1);
+  return ExtentsIn(ib, ib->Select(is_open, Product(x->shape()) / others, shape), "shape",
+                   own.size());
 }
 
-// A 0 copies the input's size. Where a tensor's own size happens to be 0, an empty result is meant:
-// allowing for a copy there would put a choice into every size of an exported model.
+// A 0 copies the input's size. Where a size taken from a tensor happens to be 0, an empty result is
+// meant: allowing for a copy there would put a choice into every size of an exported model.
 REG_EXPANDER_FUNC("onnx.Reshape").Takes("x, shape; allowzero=0").SetBody(BODYFUNC(ib) {
   const auto& x = ib->input(0);
-  Dims shape = ib->SizesIn(ib->input(1));
-  if (ib->attr<bool>("allowzero")) return {ib->Reshape(x, shape)};
+  Require(IsInteger(ib->input(1)->dtype()), "shape must hold integers, but is ",
+          ib->input(1)->type());
+  const NodePtr given = Flattened(ib, ib->Cast(ib->input(1), DType::kI64));
+  if (!given->contents()) return {ib->Reshape(x, ResolvedInRun(ib, x, given))};
+  Dims shape = ib->SizesIn(given);
   for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
-    SymInt& entry = shape[axis];
-    Require(entry != 0 || axis < x->rank(), "the shape ", shape, " copies axis ", axis, ", which ",
-            x->type(), " lacks");
-    if (axis < x->rank() && (entry == 0 || IsArbitrary(entry))) {
-      entry = Choose(IsEqual(entry, 0), x->dim(axis), entry);
-    }
+    if (shape[axis] != 0 || ib->attr<bool>("allowzero")) continue;
+    Require(axis < x->rank(), "the shape ", shape, " copies axis ", axis, ", which ", x->type(),
+            " lacks");
+    shape[axis] = x->dim(axis);
   }
   return {ib->Reshape(x, shape)};
 });

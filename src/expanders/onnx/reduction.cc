@@ -103,6 +103,7 @@ REG_EXPANDER_FUNC("onnx.LogSoftmax").Takes("x; axis?").SetBody(RowWise("LogSoftm
 
 REG_EXPANDER_FUNC("onnx.Hardmax").Takes("x; axis?").SetBody(BODYFUNC(ib) {
   return OverRows(ib, [&](const NodePtr& x, int64_t axis) {
+    if (x->dim(axis) == 0) return x;
     const NodePtr winner = ib->Apply("ArgMax", {x}, {{"axis", axis}, {"keepdims", true}});
     return ib->Cast(ib->Equal(IndexAlong(ib, x, axis), winner), x->dtype());
   });

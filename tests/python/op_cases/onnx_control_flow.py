@@ -87,7 +87,7 @@ def collecting_loops():
       %empty = onnx.SequenceEmpty()
       %first = onnx.SequenceInsert(%empty, %x1)
       %all, %last = onnx.Loop(%x0, bool[](true), %first, %x1)
-        ^body(%i: i64[], %go: bool[], %earlier: ?, %v: f32[?]) {{
+        ^body(%i: i64[], %go: bool[], %earlier: opaque("sequence(f32[?])"), %v: f32[?]) {{
           {step}
           %longer = onnx.SequenceInsert(%earlier, %next)
           return %go, %longer, %next
@@ -103,6 +103,10 @@ def collecting_loops():
     shrinks = "%next = onnx.Slice(%v, i64[1](1), i64[1](99))"
     tails = (np.concatenate([x, x[1:], x[2:]]), x[2:])
     yield Program(collect.format(step=shrinks), [i64.type(2), x], tails)
+    stops_early = collect.replace("return %go", "return %more").format(
+        step=f"{appends} %more = onnx.Less(%i, %x2)"
+    )
+    yield Program(stops_early, [50, x, i64.type(2)], doubled)
 
 
 def optionals():

@@ -100,7 +100,7 @@ def casts():
     x = np.array([-1e6, -9.5, 0.3, 8.0, 500, np.nan], f32)
     for saturate in (0, 1):
         yield onnx_case("onnx.Cast", [x], to=ml_dtypes.float8_e4m3fnuz, saturate=saturate)
-    yield onnx_case("onnx.Cast", [x[1:4]], to=ml_dtypes.int4)
+    yield Case("onnx.Cast", [x[1:4]], np.array([7, 0, -8], ml_dtypes.int4), to=ml_dtypes.int4)
     yield onnx_case("onnx.Cast", [x[2:5]], to=ml_dtypes.float8_e8m0fnu, round_mode="down", opset=24)
     yield onnx_case("onnx.CastLike", [ints(4, high=1000), ints(1, dtype=i8)])
     yield Case("onnx.BitCast", [x], x.view(i32), to=i32)

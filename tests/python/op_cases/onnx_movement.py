@@ -1,5 +1,7 @@
 """ONNX ops that make, reshape, cut, pad and index tensors."""
 
+import functools
+
 import numpy as np
 from op_harness import (
     Case,
@@ -50,7 +52,7 @@ def creation():
 def reshapes():
     x, padded = floats(2, 3, 4), floats(1, 3, 1)
     yield onnx_case("onnx.Reshape", [x, [0, -1, 2]])
-    yield onnx_case("onnx.Reshape", [x, given(-1, 0, 2)])
+    yield onnx_case("onnx.Reshape", [x, given(-1, 0, 2, 1, 1, 2, 1, 1)])
     yield onnx_case("onnx.Reshape", [floats(0, 3), given(3, 0)], allowzero=1)
     yield Misuse("onnx.Reshape", [x, [5, -1]], "cannot reshape")
     yield Misuse("onnx.Reshape", [x, [2, 3, 4, 0]], "copies axis 3")
@@ -138,6 +140,14 @@ def finding():
     yield onnx_case("onnx.TopK", [x, given(3)], largest=0, results=2, runtime=True)
     yield onnx_case("onnx.NonZero", [x])
     yield onnx_case("onnx.Unique", [x], sorted=0, results=4, runtime=True)
+
+    pool = {"pool_int64s": [0, 3, 1, 2, 2, 2, 0, 1, 0], "ngram_counts": [0, 2, 6]}
+    pool |= {"min_gram_length": 1, "max_gram_length": 3, "max_skip_count": 2}
+    grams = functools.partial(onnx_case, "onnx.TfIdfVectorizer", runtime=True, **pool)
+    yield grams([x.astype(i32)], mode="TF", ngram_indexes=[5, 0, 2, 1, 3])
+    weights = [0.5, 2.0, 3.0, 4.0, 5.0]
+    yield grams([x[0].astype(i64)], mode="IDF", ngram_indexes=[0, 1, 2, 3, 4], weights=weights)
+    yield Misuse("onnx.TfIdfVectorizer", [[1]], "expected size 2", mode="TF", ngram_indexes=[0, 1], **pool)
 
 
 def cases():
