@@ -112,11 +112,11 @@ NodePtrList Tracer::ExpandSource(Call call, std::optional<Stuck>& stuck) {
                 Join(TypesOf(call.operands)), ") legal for ", target_.name, "\n  ",
                 failure->explanation, "\n  ", add, "pass --keep ", call.op),
            failure->needs, follows};
+  const std::optional<Typed> typed = TypeByDefinition(call, count, call.attrs);
   // A sequence has no place in a host, so the op that stays cannot show it.
   for (NodePtr& operand : call.operands) {
     if (operand->members() != nullptr && !Traced(operand).computed) operand = EmitValue({});
   }
-  const std::optional<Typed> typed = TypeByDefinition(call, count, call.attrs);
   NodePtrList results = Keep(std::move(call), typed);
   for (const NodePtr& result : results)
     Traced(result).follows_stuck_op = !result->type().is_known();
