@@ -174,6 +174,8 @@ NodePtrList Tracer::SearchComposite(const Call& call, const Expanders& expanders
   const auto candidates = Candidates(expanders, call, typing_);
   const Trace::Mark mark = trace_.mark();
   FailurePtr decline;
+  // Real values may let any of the ways through, not only the one that is blamed.
+  Facts needs = 0;
   const std::pair<const Registration*, bool>* first_typed = nullptr;
   for (const auto& candidate : candidates) {
     const auto& [way, widen] = candidate;
@@ -183,12 +185,14 @@ NodePtrList Tracer::SearchComposite(const Call& call, const Expanders& expanders
     const bool last_word = first_typed == &candidates.back();
     if (typed && (!attempt.failure || typing_ || last_word)) return std::move(attempt.results);
     if (!decline || way == expanders.definition) decline = attempt.failure;
+    if (attempt.failure) needs |= attempt.failure->needs;
     trace_.RollBack(mark);
   }
   // The caller may need only the results that did work out.
   if (first_typed != nullptr) return Try(*first_typed->first, call, first_typed->second).results;
-  throw PlacedDecline(decline ? *decline
-                              : Failure{Text(ChainOf(call), ": the op has no definition")});
+  throw PlacedDecline(
+      {decline ? decline->explanation : Text(ChainOf(call), ": the op has no definition"), "",
+       needs});
 }
 
 Tracer::Attempt Tracer::SearchMeta(const Call& call) {

@@ -26,7 +26,9 @@ REFUSED_IN_THE_RUN = {
 def test_what_only_the_run_can_tell_is_checked(name, backend, cases):
     node, integers, message = REFUSED_IN_THE_RUN[name]
     n = np.array(integers)
-    model = f"graph @main(%x: f32[rows, columns], %n: i64{list(n.shape)}) {{ %y = {node} return %y }}"
+    model = (
+        f"graph @main(%x: f32[rows, columns], %n: i64{list(n.shape)}) {{ %y = {node} return %y }}"
+    )
     cases.add(name, model, [X, n], [X])
     (verdict,) = cases.verdicts(backend).values()
     assert verdict.status == "FAIL"

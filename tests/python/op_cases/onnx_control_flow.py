@@ -48,7 +48,9 @@ def scans():
     sums = np.cumsum(batches, axis=1)
     sums[1, 2:] = 0
     body = running_sum.format(operands="%x0, %x1, %x2", attrs="opset = 8")
-    yield Program(body, [lengths, np.zeros((2, 3), f32), batches], (sums[[0, 1], lengths - 1], sums))
+    yield Program(
+        body, [lengths, np.zeros((2, 3), f32), batches], (sums[[0, 1], lengths - 1], sums)
+    )
 
 
 def sequences():

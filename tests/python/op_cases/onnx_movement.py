@@ -147,7 +147,9 @@ def finding():
     yield grams([x.astype(i32)], mode="TF", ngram_indexes=[5, 0, 2, 1, 3])
     weights = [0.5, 2.0, 3.0, 4.0, 5.0]
     yield grams([x[0].astype(i64)], mode="IDF", ngram_indexes=[0, 1, 2, 3, 4], weights=weights)
-    yield Misuse("onnx.TfIdfVectorizer", [[1]], "expected size 2", mode="TF", ngram_indexes=[0, 1], **pool)
+    yield Misuse(
+        "onnx.TfIdfVectorizer", [[1]], "expected size 2", mode="TF", ngram_indexes=[0, 1], **pool
+    )
 
 
 def cases():

@@ -18,7 +18,9 @@ def rearranging():
     image, functional = floats(2, 8, 4, 6), load_torch().nn.functional
     as_torch = {"block": 2, "mode": "CRD"}
     yield torch_case("DepthToSpace", [image], lambda x: functional.pixel_shuffle(x, 2), **as_torch)
-    yield torch_case("SpaceToDepth", [image], lambda x: functional.pixel_unshuffle(x, 2), **as_torch)
+    yield torch_case(
+        "SpaceToDepth", [image], lambda x: functional.pixel_unshuffle(x, 2), **as_torch
+    )
     yield Misuse("DepthToSpace", [image], "multiple of 9", block=3)
     yield Misuse("SpaceToDepth", [image], "mode must be one of", block=2, mode="RDC")
 
