@@ -9,6 +9,7 @@
 #include "absl/strings/numbers.h"
 #include "expander/onnx.h"
 #include "onnx/type_proto.h"
+#include "support/foreign_files.h"
 #include "support/status.h"
 #include "support/strings.h"
 
@@ -131,7 +132,8 @@ const FileBytes& TensorReader::ExternalFile(const std::string& location) {
   FileBytes& file = external_files_[location];
   if (!file.owner) {
     file = MapFile(ResolveLocation(path_, location));
-    RefuseLfsPointer(file.bytes);
+    // Weights may start with any bytes, so only a signature as long as this one is telling.
+    if (file.bytes.starts_with("version https://")) RefuseForeignFile(file.bytes);
   }
   return file;
 }

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <utility>
 
 #include "expander/error.h"
 #include "google/protobuf/io/coded_stream.h"
+#include "support/foreign_files.h"
 #include "support/limits.h"
-#include "support/strings.h"
 
 namespace expander::onnx_io {
 namespace {
@@ -128,29 +127,9 @@ std::string WithoutWeights(std::string_view file, std::string_view message, Mess
   return rest;
 }
 
-void RefuseOtherFormats(std::string_view file, std::string_view expected) {
-  static constexpr auto kSignatures = std::to_array<std::pair<std::string_view, const char*>>({
-      {"PK\x03\x04", "a zip archive, such as a PyTorch checkpoint"},
-      {"\x1f\x8b", "a gzip archive"},
-      {"\x89HDF", "an HDF5 file"},
-      {"\x93NUMPY", "a NumPy array"},
-      {"GGUF", "a GGUF file"},
-      {"xir ", ".xir text"},
-      {"ir_version", "protobuf's text format"},
-      {"{", "JSON"},
-      {"<", "HTML, XML or ONNX's text format"},
-  });
-  Require(!file.empty(), "expected ", expected, ", but the file is empty");
-  RefuseLfsPointer(file);
-  for (const auto& [signature, format] : kSignatures) {
-    Require(!WithoutByteOrderMark(file).starts_with(signature), "expected ", expected,
-            ", but the file looks like ", format);
-  }
-}
-
 void Parse(std::string_view file, Message kind, std::string_view expected,
            google::protobuf::MessageLite& message) {
-  RefuseOtherFormats(file, expected);
+  RefuseForeignFile(file);
   Require(file.size() <= kMaxMessageBytes, "expected ", expected,
           ", but the file is past protobuf's limit of 2 GiB");
   try {
@@ -179,11 +158,6 @@ void AddExternalEntry(pb::TensorProto& tensor, std::string_view key, const std::
   pb::StringStringEntryProto& entry = *tensor.add_external_data();
   entry.set_key(std::string(key));
   entry.set_value(value);
-}
-
-void RefuseLfsPointer(std::string_view file) {
-  Require(!file.starts_with("version https://git-lfs"),
-          "the file is a Git LFS pointer; fetch the real one with `git lfs pull`");
 }
 
 std::vector<std::string_view> FieldsNumbered(std::string_view message, int number) {

@@ -31,12 +31,9 @@ inline constexpr std::string_view kOwnLengthKey = "expander.length";
 
 void AddExternalEntry(pb::TensorProto& tensor, std::string_view key, const std::string& value);
 
-// These throw `Error`, with a guess at what the file is instead.
+// These throw `Error` for a file that is damaged or something else.
 void Parse(std::string_view file, pb::ModelProto& model);
 void Parse(std::string_view file, pb::TensorProto& tensor);
-
-// Throws `Error` if `file` stands in for the real one.
-void RefuseLfsPointer(std::string_view file);
 
 // The contents of each string or message with this field number.
 std::vector<std::string_view> FieldsNumbered(std::string_view message, int number);
