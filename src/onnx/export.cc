@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <memory>
 #include <numeric>
+#include <optional>
 #include <set>
 #include <utility>
 
@@ -17,12 +18,45 @@ namespace expander {
 namespace onnx_io {
 namespace {
 
+bool LacksOpset(const Operation& node) {
+  return InOnnxDomain(node.op) && !node.attrs.contains(kOpsetAttr);
+}
+
+// A graph that names no opset gets the lowest from the default on in which its nodes can stand.
 int64_t OpsetOf(const Graph& graph) {
-  int64_t newest = 0;
+  if (graph.metadata.contains(kOpsetAttr)) return ValueOr<int64_t>(graph.metadata, kOpsetAttr);
+  int64_t opset = kDefaultOpset;
   ForEachNode(graph.body, [&](const Operation& node) {
-    if (InOnnxDomain(node.op)) newest = std::max(newest, ValueOr<int64_t>(node.attrs, kOpsetAttr));
+    const int64_t own = std::min(ValueOr(node.attrs, kOpsetAttr, kNewestOpset), kNewestOpset);
+    while (opset < own && !KeepsItsMeaning(node.op, own, opset)) ++opset;
   });
-  return ValueOr(graph.metadata, kOpsetAttr, newest > 0 ? newest : kDefaultOpset);
+  return opset;
+}
+
+// A typed `.xir` may leave a node's opset out, and its meaning must not follow the one written.
+std::optional<Graph> WithOpsetsFilledIn(const Graph& graph) {
+  bool complete = true;
+  ForEachNode(graph.body, [&](const Operation& node) { complete &= !LacksOpset(node); });
+  if (complete) return {};
+  Graph filled = graph;
+  const int64_t opset = OpsetOf(graph);
+  ForEachNode(filled.body, [&](Operation& node) {
+    if (LacksOpset(node)) node.attrs.emplace(kOpsetAttr, opset);
+  });
+  return filled;
+}
+
+// A form writes all the results of its ONNX op, and a runtime computes all that are written.
+void DropUnusedOptionalResults(Graph& graph) {
+  std::vector<bool> used(graph.values.size());
+  for (const ValueId root : Roots(graph)) used[root] = true;
+  for (const Operation& node : graph.body.nodes) {
+    ForEachUse(node, [&](ValueId id) { used[id] = true; });
+  }
+  ForEachNode(graph.body, [&](Operation& node) {
+    if (!node.provenance || !node.provenance->parent || !NeedsOnlyOneResult(node.op)) return;
+    while (node.results.size() > 1 && !used[node.results.back()]) node.results.pop_back();
+  });
 }
 
 // Which nodes can stand as they are in a model of one opset.
@@ -40,11 +74,12 @@ class Writability {
     });
   }
 
-  // A qualified op that nothing here expands can only be meant as one of a custom domain.
+  // Without the source's word, an op counts as one of a custom domain if its domain has a dot, as
+  // in com.microsoft, or if nothing here expands it.
   bool IsOnnxOp(const std::string& op) const {
     const auto holds = [&](const std::string& domain) { return op.starts_with(domain + '.'); };
     return InOnnxDomain(op) || std::ranges::any_of(domains_, holds) ||
-           (op.find('.') != std::string::npos && !expandable_.contains(op));
+           std::ranges::count(op, '.') > (expandable_.contains(op) ? 1 : 0);
   }
 
   // Whether the node would mean something else in this opset.
@@ -159,6 +194,7 @@ Graph ExpandInOpset(const Graph& graph, const Target& target, ExpandOptions opti
     result = ValueOrThrow(
         Expand(result, AnyOnnxOp(writability), {.onnx_opset = opset, .explain = options.explain}));
   }
+  DropUnusedOptionalResults(result);
   const bool any_op = !writable || options.partial || TakesMetaOps(target) ||
                       std::ranges::count(options.keep, "onnx.Identity") > 0;
   GiveOwnResults(result,
@@ -202,17 +238,19 @@ absl::StatusOr<Graph> ExpandToOnnx(const Graph& graph, const Target& target,
                                    const ExpandOptions& options) {
   return Catching([&] {
     Require(target.is_legal != nullptr, "the target has no predicate");
-    if (options.onnx_opset == 0) return onnx_io::ExpandInLowestOpset(graph, target, options);
+    const std::optional<Graph> filled = onnx_io::WithOpsetsFilledIn(graph);
+    const Graph& source = filled ? *filled : graph;
+    if (options.onnx_opset == 0) return onnx_io::ExpandInLowestOpset(source, target, options);
     Require(0 < options.onnx_opset && options.onnx_opset <= onnx_io::kNewestOpset,
             "expected an opset from 1 to ", onnx_io::kNewestOpset, ", but found ",
             options.onnx_opset);
-    return onnx_io::ExpandInOpset(graph, target, options, options.onnx_opset);
+    return onnx_io::ExpandInOpset(source, target, options, options.onnx_opset);
   });
 }
 
 absl::Status SaveOnnx(const Graph& graph, const std::string& path) {
-  if (absl::Status status = Verify(graph); !status.ok()) return status;
   return Catching([&] {
+    ThrowUnlessOk(Verify(graph));
     const onnx_io::Writability writability(graph, onnx_io::OpsetOf(graph));
     const bool ready = graph.metadata.contains(onnx_io::kOpsetAttr) &&
                        writability.IsWritable(graph.body) && onnx_io::HasOwnResults(graph);

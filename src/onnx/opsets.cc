@@ -106,6 +106,10 @@ int64_t IrVersionFor(int64_t opset) {
          (std::ranges::upper_bound(kFirstOpsets, opset) - kFirstOpsets.begin());
 }
 
+bool NeedsOnlyOneResult(std::string_view op) {
+  return op == "onnx.MaxPool" || op == "onnx.LayerNormalization";
+}
+
 bool IsFloatAttribute(std::string_view name) {
   constexpr auto kNames = std::to_array<std::string_view>({"activation_alpha",
                                                            "activation_beta",

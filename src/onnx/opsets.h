@@ -48,6 +48,9 @@ bool KeepsItsMeaning(std::string_view op, int64_t from, int64_t to);
 
 int64_t IrVersionFor(int64_t opset);
 
+// Whether all but the first result are optional, for an op that a form writes.
+bool NeedsOnlyOneResult(std::string_view op);
+
 // Whether every op of the default domain that has this attribute wants floats in it.
 bool IsFloatAttribute(std::string_view name);
 
