@@ -25,7 +25,7 @@ ARITHMETIC = ["Add", "Sub", "Mul", "Div", "Exp", "Reciprocal", "ReduceMax", "Red
 
 def softmax(opset, more=""):
     text = f"g (float[n, 3, 4] x) => (float[n, 3, 4] y) {{[soft] s = Softmax<axis = 1>(x) {more}}}"
-    return parse(text if more else text.replace("s = ", "y = "), opset)
+    return parse(text if more else text.replace("] s = ", "] y = "), opset)
 
 
 def assert_round_trip(model, result, *inputs):

@@ -19,6 +19,9 @@ REG_EXPANDER_FUNC("onnx.Constant")
       Require(given.size() == 1, "expected one value attribute, but found ", given.size());
       const auto& [name, value] = *given.begin();
       if (name.starts_with("value_string")) return ib->Decline("strings cannot be computed");
+      if (name == "value" && value.kind() == Attr::Kind::kList) {
+        return ib->Decline("strings and complex numbers cannot be computed");
+      }
       if (name.ends_with("value")) return {ib->Value(ib->attr<Tensor>(name))};
       const auto count = std::ssize(ib->attr<std::vector<Attr>>(name));
       const ShapeVector shape = name.ends_with('s') ? ShapeVector{count} : ShapeVector{};

@@ -1,0 +1,113 @@
+"""Measures `expander expand` from file to file: its growth with the graph, its speed against
+onnx.inliner, and its memory on a large model. Times are CPU seconds, the least of several runs."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, inliner, numpy_helper
+
+WIDTH = 64
+OPSET = 20
+MEGABYTE = 10**6
+
+# A child inherits its parent's peak memory, so a small process starts it and reports.
+LAUNCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
+"""
+
+
+@dataclass(frozen=True, order=True)
+class Cost:
+    seconds: float
+    peak_bytes: float
+
+
+def chain_model(
+    nodes: list[onnx.NodeProto], weights: dict[str, np.ndarray], width: int
+) -> onnx.ModelProto:
+    """`nodes` lead from v0 to the last one's result."""
+    first, last = (
+        helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", width])
+        for name in ("v0", nodes[-1].output[0])
+    )
+    initializers = [numpy_helper.from_array(value, name) for name, value in weights.items()]
+    graph = helper.make_graph(nodes, "chain", [first], [last], initializers)
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)])
+
+
+def mixed_chain(length: int) -> onnx.ModelProto:
+    kinds = [("LayerNormalization", ["scale", "bias"]), ("Gelu", []), ("Softmax", [])]
+    nodes = []
+    for i in range(length):
+        op, parameters = kinds[i % len(kinds)]
+        nodes.append(helper.make_node(op, [f"v{i}", *parameters], [f"v{i + 1}"], f"n{i}"))
+    ramp = np.linspace(1, 2, WIDTH, dtype=np.float32)
+    return chain_model(nodes, {"scale": ramp, "bias": -ramp}, WIDTH)
+
+
+def heavy_chain(layers: int, width: int) -> onnx.ModelProto:
+    nodes, weights = [], {}
+    for i in range(layers):
+        weights[f"w{i}"] = np.full((width, width), i + 1, np.float32)
+        nodes.append(helper.make_node("Gemm", [f"v{i}", f"w{i}"], [f"t{i}"], transB=1))
+        nodes.append(helper.make_node("Gelu", [f"t{i}"], [f"v{i + 1}"]))
+    return chain_model(nodes, weights, width)
+
+
+def expansion_cost(command: list[str], source: Path, runs: int) -> Cost:
+    launch = [sys.executable, "-c", LAUNCHER, *command, str(source), "-o", f"{source}.out.onnx"]
+    return min(Cost(*map(float, subprocess.check_output(launch).split())) for _ in range(runs))
+
+
+def inliner_seconds(source: Path) -> float:
+    start = time.process_time()
+    model = onnx.shape_inference.infer_shapes(onnx.load(source))
+    result = inliner.inline_selected_functions(model, [], True, inline_schema_functions=True)
+    onnx.save(result, f"{source}.inlined.onnx")
+    return time.process_time() - start
+
+
+def report(command: list[str], folder: Path, runs: int) -> None:
+    per_node = {}
+    for length in (1_000, 10_000, 100_000):
+        source = folder / f"chain{length}.onnx"
+        onnx.save(mixed_chain(length), source)
+        cost = expansion_cost(command, source, runs)
+        per_node[length] = cost.seconds / length
+        print(
+            f"{length:>7} nodes: {cost.seconds:.3f} s, {per_node[length] * 1e6:.0f} us a node, "
+            f"{cost.peak_bytes / MEGABYTE:.0f} MB"
+        )
+    print(f"a node of 100000 against one of 10000: {per_node[100_000] / per_node[10_000]:.2f}x")
+    peer = inliner_seconds(folder / "chain1000.onnx")
+    print(f"onnx.inliner on 1000 nodes: {peer:.2f} s, {peer / per_node[1_000] / 1_000:.0f}x as long")
+
+    source = folder / "heavy.onnx"
+    onnx.save(heavy_chain(layers=24, width=2048), source)
+    peak = expansion_cost(command, source, 1).peak_bytes
+    print(f"a model of {source.stat().st_size / MEGABYTE:.0f} MB: {peak / MEGABYTE:.0f} MB")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    default = Path(__file__).resolve().parents[1] / "build/bin/expander"
+    parser.add_argument("--expander", type=Path, default=default, help="the program to measure")
+    parser.add_argument("--target", default="primitives", help="a target's name or file")
+    parser.add_argument("--runs", type=int, default=3, help="how many times to expand each chain")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        report([str(args.expander), "expand", "--target", args.target], Path(folder), args.runs)
+
+
+if __name__ == "__main__":
+    main()
