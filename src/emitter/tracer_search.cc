@@ -405,6 +405,10 @@ size_t Tracer::KeyOf(const Call& call) const {
     for (const SymInt& dim : operand->type().shape.value_or(Dims())) key = MixHash(key, dim.Hash());
     if (const std::optional<Tensor>& tensor = Traced(operand).known.tensor) {
       key = MixHash(key, call.result_types.empty() ? Attr(*tensor).Hash() : 1);
+    } else {
+      // Spelling out an operand's sizes may well need the same op on smaller ones.
+      for (const SymInt& size : operand->contents().value_or(Dims()))
+        key = MixHash(key, size.Hash());
     }
   }
   for (const auto& [name, attr] : call.attrs) key = MixHash(key, attr.Hash());

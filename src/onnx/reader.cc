@@ -19,6 +19,10 @@ namespace expander {
 namespace onnx_io {
 namespace {
 
+// Functions that call each other can stand for exponentially many nodes, so these bound the count.
+constexpr size_t kNodesPerByte = 4;
+constexpr size_t kSpareNodes = 100'000;
+
 struct Scope;
 
 // An attribute's value, and the scope in which the names of its sub-graph are looked up.
@@ -95,7 +99,7 @@ class Reader {
     Require(!opsets_.empty(), "the model imports no opset; the file may be truncated");
     functions_ = ReadFunctions(model_);
     graph_.metadata = ReadMetadata(model_, file.bytes);
-    max_nodes_ = model_.ByteSizeLong() + kMaxNodesPerExpansion;
+    max_nodes_ = kNodesPerByte * model_.ByteSizeLong() + kSpareNodes;
   }
 
   Graph Read() && {
@@ -113,10 +117,8 @@ class Reader {
   }
 
  private:
-  // Functions that call each other can stand for exponentially many nodes.
   void CountNode() {
-    Require(++num_nodes_ <= max_nodes_, "the functions expand to more than ", kMaxNodesPerExpansion,
-            " nodes");
+    Require(++num_nodes_ <= max_nodes_, "the functions expand to more than ", max_nodes_, " nodes");
   }
 
   ValueId Define(const std::string& name, TensorType type, Scope& scope) {
