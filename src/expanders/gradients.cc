@@ -40,34 +40,45 @@ REG_EXPANDER_FUNC("SoftplusGrad").Takes("dy, x").ComputeInF32().SetBody(BODYFUNC
   return {ib->input(0) * ib->Sigmoid(ib->input(1))};
 });
 
-// Every gate below is flat past this, and an infinite x would give 0 * inf.
-constexpr double kSaturated = 1e4;
+// |x|, up to where every gate below is flat. An infinity would give 0 * inf.
+NodePtr GateInput(const IrBuilder* ib) { return ib->Minimum(ib->Abs(ib->input(1)), 1e4); }
 
-// The derivative of x * sigmoid(u), given k = x * du/dx, is sigmoid(u) * (1 + k * sigmoid(-u)).
-// With e = exp(-|u|) the two sigmoids are 1/(1 + e) and e/(1 + e), so neither is a difference.
-NodePtr GateSlope(const IrBuilder* ib, const NodePtr& u, const NodePtr& k) {
-  const auto e = ib->Exp(-ib->Abs(u));
-  const auto numerator = ib->Select(u < 0, e * (1 + k + e), ib->Fma(1 + k, e, 1));
-  return numerator / ib->Fma(e, 2 + e, 1);
+// dy times the slope of x * sigmoid(u(x)), for an odd u. With u and k = x u'(x) taken at |x|, and
+// e = exp(-u), the slope at -|x| is e (1 - k + e) / (1 + e)^2, and at |x| it is 1 minus that. The
+// bracket comes as an exact part and a small rest, so that it is never rounded by itself.
+NodePtr GateGrad(const IrBuilder* ib, const NodePtr& e, const NodePtr& exact, const NodePtr& rest) {
+  const auto slope = ib->Fma(e, exact, e * rest) / ib->Fma(e, 2 + e, 1);
+  return ib->input(0) * ib->Select(ib->input(1) < 0, slope, 1 - slope);
+}
+
+// For u = linear x + cubic x^3, where `linear` is near 2. The exponential would magnify the
+// rounding of u, so that is recovered from u = 2x + rest, and taken out again.
+NodePtr CubicGateGrad(const IrBuilder* ib, double linear, double cubic) {
+  const auto x = GateInput(ib);
+  const auto u_rest = x * ib->Fma(x * x, cubic, linear - 2);
+  const auto k_rest = x * ib->Fma(x * x, 3 * cubic, linear - 2);
+  const auto u = 2 * x + u_rest;
+  const auto lost = (2 * x - u) + u_rest;
+  const auto e = ib->Exp(-u);
+  const auto exact = 1 - 2 * x;
+  const auto rest = e - k_rest;
+  return GateGrad(ib, e, exact, ib->Fma(-lost, exact + rest, rest));
 }
 
 REG_EXPANDER_FUNC("SiluGrad").Takes("dy, x").ComputeInF32().SetBody(BODYFUNC(ib) {
-  const auto x = ib->Clamp(ib->input(1), -kSaturated, kSaturated);
-  return {ib->input(0) * GateSlope(ib, x, x)};
+  const auto x = GateInput(ib);
+  const auto e = ib->Exp(-x);
+  return {GateGrad(ib, e, 1 - x, e)};
 });
 
-REG_EXPANDER_FUNC("QuickGeluGrad").Takes("dy, x; alpha=1.702").ComputeInF32().SetBody(BODYFUNC(ib) {
-  return ib->Emit("SiluGrad", {ib->input(0), ib->input(1) * ib->attr<double>("alpha")});
+REG_EXPANDER_FUNC("QuickGeluGrad").Takes("dy, x").ComputeInF32().SetBody(BODYFUNC(ib) {
+  return {CubicGateGrad(ib, 1.702, 0)};
 });
 
 // (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel in the negative tail.
 REG_EXPANDER_FUNC("GeluTanhGrad").Takes("dy, x").ComputeInF32().SetBody(BODYFUNC(ib) {
   const double linear = 2 * std::sqrt(2 / std::numbers::pi);
-  const double cubic = 0.044715 * linear;
-  const auto x = ib->Clamp(ib->input(1), -kSaturated, kSaturated);
-  const auto u = x * ib->Fma(x * x, cubic, linear);
-  const auto k = x * ib->Fma(x * x, 3 * cubic, linear);
-  return {ib->input(0) * GateSlope(ib, u, k)};
+  return {CubicGateGrad(ib, linear, 0.044715 * linear)};
 });
 
 // sigmoid(x) - t cancels where the prediction is right and confident.
