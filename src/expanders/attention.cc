@@ -3,6 +3,7 @@
 
 #include "expander/ir_builder.h"
 #include "expanders/conventions.h"
+#include "expanders/float_maths.h"
 
 namespace expander {
 namespace {
@@ -26,7 +27,7 @@ REG_EXPANDER_FUNC("Attention")
     .Takes("query, key, value, mask?, bias?, sink?; scale?, softcap=0.0, causal=false")
     .ComputeInF32()
     .SetBody(BODYFUNC(ib) {
-      const auto& query = ib->input(0);
+      const auto& query = FloatInput(ib);
       const auto& key = ib->input(1);
       RequireRank(query, "queries", 4);
       RequireRank(key, "keys", 4);
@@ -85,7 +86,7 @@ REG_EXPANDER_FUNC("LinearAttention")
     .Takes("query, key, value, state, log_decay?, rate?")
     .ComputeInF32()
     .SetBody(BODYFUNC(ib) {
-      const auto& query = ib->input(0);
+      const auto& query = FloatInput(ib);
       RequireRank(query, "queries", 4);
       const auto step = [&](const NodePtrList& args) -> NodePtrList {
         const auto row = [&](size_t operand) {

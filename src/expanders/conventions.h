@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 #include <functional>
 #include <initializer_list>
 #include <limits>
@@ -87,11 +88,15 @@ inline void RequireRankAtLeast(const NodePtr& x, std::string_view name, int64_t 
 }
 
 // `x` itself, refused unless it has this shape. What the symbols leave open is checked in the run.
-inline NodePtr WithShape(const IrBuilder* ib, const NodePtr& x, std::string_view name,
-                         const Dims& shape) {
+inline NodePtr WithShape(const IrBuilder* ib, NodePtr x, std::string_view name, const Dims& shape) {
   Require(std::ranges::equal(x->shape(), shape, std::not_fn(ProvablyDifferent)), "expected ", name,
           " of shape ", shape, ", but found ", x->type());
-  return ib->Reshape(x, shape);
+  // A reshape checks only the count of elements, so the axes change one at a time.
+  Dims reached = x->shape();
+  for (size_t i = 0; i < shape.size(); ++i) {
+    if (std::exchange(reached[i], shape[i]) != shape[i]) x = ib->Reshape(x, reached);
+  }
+  return x;
 }
 
 inline Dims Joined(std::initializer_list<Dims> parts) {
@@ -100,12 +105,13 @@ inline Dims Joined(std::initializer_list<Dims> parts) {
   return dims;
 }
 
-// The sizes of the axes before `axis`, and of those from it on. It may count from the end.
-inline Dims DimsBefore(const NodePtr& x, int64_t axis) {
-  return {x->shape().begin(), (axis < 0 ? x->shape().end() : x->shape().begin()) + axis};
-}
+// The sizes of the axes from `axis` on, and of those before it. It may count from the end.
 inline Dims DimsFrom(const NodePtr& x, int64_t axis) {
+  RequireRankAtLeast(x, "an operand", std::abs(axis));
   return {(axis < 0 ? x->shape().end() : x->shape().begin()) + axis, x->shape().end()};
+}
+inline Dims DimsBefore(const NodePtr& x, int64_t axis) {
+  return {x->shape().begin(), x->shape().end() - std::ssize(DimsFrom(x, axis))};
 }
 
 // first, first + 1, ..., last - 1.

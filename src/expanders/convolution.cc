@@ -57,7 +57,9 @@ REG_EXPANDER_FUNC("OverlapAdd")
               window.size, " differ in rank");
       RequireRank(x, "columns", 3);
       Dims counts;
-      for (int64_t i = 0; i < window.rank(); ++i) counts.push_back(window.Count(i, sizes[i]));
+      for (int64_t i = 0; i < window.rank(); ++i) {
+        counts.push_back(Max(window.Count(i, sizes[i]), 0));
+      }
       const SymInt channels = FloorDiv(x->dim(1), Product(window.size));
       x = WithShape(ib, x, "columns",
                     {x->dim(0), channels * Product(window.size), Product(counts)});

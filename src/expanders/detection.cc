@@ -1,6 +1,7 @@
 // The ops of object detectors: pooling of regions, and the choice among overlapping boxes.
 #include "expander/ir_builder.h"
 #include "expanders/conventions.h"
+#include "expanders/float_maths.h"
 
 namespace expander {
 namespace {
@@ -8,7 +9,7 @@ namespace {
 // The operands of a region op: x [N, C, H, W], boxes [R, 4] of (x1, y1, x2, y2), and images [R].
 struct Regions {
   explicit Regions(const IrBuilder* ib) : bins(ib->attr<Dims>("bins")) {
-    RequireRank(ib->input(0), "images", 4);
+    RequireRank(FloatInput(ib), "images", 4);
     Require(bins.size() == 2 && bins[0].min() > 0 && bins[1].min() > 0,
             "expected a positive output height and width, but found ", bins);
     const SymInt count = ib->input(1)->dim(0);

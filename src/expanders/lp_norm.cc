@@ -4,6 +4,7 @@
 #include "expander/ir_builder.h"
 #include "expanders/axes.h"
 #include "expanders/conventions.h"
+#include "expanders/float_maths.h"
 #include "expanders/statistics.h"
 
 namespace expander {
@@ -37,13 +38,13 @@ REG_EXPANDER_FUNC("LpNorm")
     .Takes("x; p=2, axis=[], keepdims=false")
     .ComputeInF32()
     .SetBody(BODYFUNC(ib) {
-      const auto [unit, factor] = NormOf(ib, ib->input(0));
+      const auto [unit, factor] = NormOf(ib, FloatInput(ib));
       return {ApplyKeepDims(ib, unit * factor)};
     });
 
 // A zero vector stays zero.
 REG_EXPANDER_FUNC("LpNormalize").Takes("x; p=2, axis=-1").ComputeInF32().SetBody(BODYFUNC(ib) {
-  const auto& x = ib->input(0);
+  const auto& x = FloatInput(ib);
   const auto [unit, factor] = NormOf(ib, x);
   return {x / unit / ib->Select(ib->Equal(factor, 0), 1, factor)};
 });
@@ -53,7 +54,7 @@ REG_EXPANDER_FUNC("LocalResponseNorm")
     .Takes("x; size, alpha=1e-4, beta=0.75, bias=1.0")
     .ComputeInF32()
     .SetBody(BODYFUNC(ib) {
-      const auto& x = ib->input(0);
+      const auto& x = FloatInput(ib);
       RequireRankAtLeast(x, "an input", 2);
       const int64_t size = PositiveAttr(ib, "size");
 

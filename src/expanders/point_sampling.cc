@@ -5,6 +5,7 @@
 
 #include "expander/ir_builder.h"
 #include "expanders/conventions.h"
+#include "expanders/float_maths.h"
 #include "expanders/interpolation.h"
 #include "expanders/sliding_window.h"
 
@@ -109,7 +110,7 @@ REG_EXPANDER_FUNC("AffineGrid")
     .SetBody(BODYFUNC(ib) {
       const auto sizes = ib->attr<Dims>("sizes");
       const int64_t rank = std::ssize(sizes);
-      const SymInt batch = ib->input(0)->dim(0);
+      const SymInt batch = FloatInput(ib)->dim(0);
       const auto theta = ib->Reshape(WithShape(ib, ib->input(0), "theta", {batch, rank, rank + 1}),
                                      Joined({{batch}, Dims(rank, 1), {rank, rank + 1}}));
       const auto column = [&](int64_t j) {
@@ -131,7 +132,7 @@ REG_EXPANDER_FUNC("DeformableConvolution")
     .Takes("x, w, offsets, bias?, mask?; " EXPANDER_WINDOW_ATTRS ", groups=1, offset_groups=1")
     .ComputeInF32()
     .SetBody(BODYFUNC(ib) {
-      const auto& x = ib->input(0);
+      const auto& x = FloatInput(ib);
       const auto& w = ib->input(1);
       RequireRankAtLeast(x, "an input", 3);
       RequireRank(w, "weights", x->rank());

@@ -1,6 +1,7 @@
 // Pooling over a tensor's last axes: reductions of views that hold each window.
 #include "expander/ir_builder.h"
 #include "expanders/conventions.h"
+#include "expanders/float_maths.h"
 #include "expanders/sliding_window.h"
 
 #define EXPANDER_POOL_SIGNATURE "x; window, " EXPANDER_WINDOW_ATTRS ", ceil_mode=false"
@@ -86,7 +87,7 @@ REG_EXPANDER_FUNC("AveragePool")
     .ComputeInF32()
     .SetBody(BODYFUNC(ib) {
       const Pool pool(ib);
-      const auto sum = ib->ReduceSum(pool.Windows(ib->input(0), 0), pool.taps(), false);
+      const auto sum = ib->ReduceSum(pool.Windows(FloatInput(ib), 0), pool.taps(), false);
       if (!ib->attr("divisor")) {
         return {sum / pool.Coverage(sum, ib->attr<bool>("count_include_pad"))};
       }

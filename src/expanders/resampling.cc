@@ -2,6 +2,7 @@
 // fractions of integers, since a rounded coordinate puts a tie on the wrong side.
 #include "expander/ir_builder.h"
 #include "expanders/conventions.h"
+#include "expanders/float_maths.h"
 #include "expanders/interpolation.h"
 
 namespace expander {
@@ -37,7 +38,7 @@ REG_EXPANDER_FUNC("Interpolate")
            "exclude_outside=false")
     .ComputeInF32()
     .SetBody(BODYFUNC(ib) {
-      const auto& x = ib->input(0);
+      const auto& x = FloatInput(ib);
       const int64_t axis = NormalizeAxis(ib->attr<int64_t>("axis"), x->rank());
       const InterpolationFilter filter{ChoiceOf(ib, "filter", {"linear", "cubic"}) == "cubic",
                                        ib->attr<double>("cubic_a")};

@@ -6,6 +6,7 @@
 #include "expander/ir_builder.h"
 #include "expanders/axes.h"
 #include "expanders/conventions.h"
+#include "expanders/float_maths.h"
 
 namespace expander {
 namespace {
@@ -94,7 +95,7 @@ REG_EXPANDER_FUNC("Dft")
     .SetBody(BODYFUNC(ib) {
       const int64_t axis = NormalizeAxis(ib->attr<int64_t>("axis"), ib->input(0)->rank());
       Require(axis < ib->input(0)->rank() - 1, "the last axis holds the parts of complex numbers");
-      const auto x = ib->MoveAxis(ib->input(0), axis, -2);
+      const auto x = ib->MoveAxis(FloatInput(ib), axis, -2);
       const int64_t parts = ib->StaticSize(x->dim(-1));
       Require(parts == 1 || parts == 2, "the last size must be 1 or 2, but is ", parts);
       const bool inverse = ib->attr<bool>("inverse");

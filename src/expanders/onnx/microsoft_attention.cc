@@ -225,8 +225,8 @@ enum GroupQueryOperand : uint8_t {
 };
 
 Heads GroupQueryOperands(const IrBuilder* ib) {
-  const int64_t heads = PositiveAttr(ib, "num_heads");
-  const int64_t shared = PositiveAttr(ib, "kv_num_heads");
+  const SymInt heads = PositiveAttr(ib, "num_heads");
+  const SymInt shared = PositiveAttr(ib, "kv_num_heads");
   NodePtrList parts = ib->inputs();
   Require(ib->has_input(1) == ib->has_input(2), "key and value come together");
   if (!ib->has_input(1)) {

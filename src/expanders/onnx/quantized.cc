@@ -210,6 +210,8 @@ NodePtr Unpacked(const IrBuilder* ib, const NodePtr& bytes, int64_t bits, const 
                  const SymInt& count) {
   Require(bytes->dtype() == DType::kU8, "expected packed bytes, but found ", bytes->type());
   const SymInt width = CeilDiv(count * bits, 8);
+  Require(!ProvablyDifferent(Product(bytes->shape()), rows * width), "expected ", rows, " rows of ",
+          width, " bytes, but found ", bytes->type());
   const auto shifts = ib->Cast(ib->Iota(8 / bits) * bits, DType::kU8);
   const auto fields =
       ib->ShiftRight(ib->Reshape(bytes, {rows, width, 1}), shifts) & ((1 << bits) - 1);

@@ -41,6 +41,7 @@ struct ResizedAxis {
   static constexpr int64_t kCropUnit = 1 << 24;
   std::array<int64_t, 2> crop = {0, kCropUnit};
 
+  bool Shrinks() const { return ProvablyLessEqual(scale.top + 1, scale.bottom); }
   bool IsIdentity() const {
     return from == to && scale.top == scale.bottom && crop == std::array<int64_t, 2>{0, kCropUnit};
   }
@@ -53,12 +54,18 @@ struct Coordinates {
   SymInt denominator;
 };
 
-Coordinates CoordinatesOf(const std::string& mode, const ResizedAxis& a) {
+Coordinates CoordinatesOf(const IrBuilder* ib, const std::string& mode, const ResizedAxis& a) {
   const auto& [top, bottom] = a.scale;
   const SymInt gaps = Max(a.to - 1, 1);
   const SymInt several = IsLess(1, a.to);
   if (mode == "asymmetric") return {bottom, 0, top};
-  if (mode == "align_corners") return {a.from - 1, 0, gaps};
+  if (mode == "align_corners") {
+    // ONNX Runtime and PyTorch align the last element. ONNX's conformance cases for version 19
+    // shrink towards the length `from * scale` before it is rounded down, and are followed there.
+    if (ib->attr<int64_t>("opset") < 19 || !a.Shrinks() || !IsGiven(ib, 2))
+      return {a.from - 1, 0, gaps};
+    return {(a.from - 1) * bottom, 0, Max(a.from * top - bottom, 1)};
+  }
   if (mode == "half_pixel") return {2 * bottom, bottom - top, 2 * top};
   if (mode == "pytorch_half_pixel") return {2 * bottom, several * (bottom - top), 2 * top};
   if (mode == "tf_half_pixel_for_nn") return {2 * bottom, bottom, 2 * top};
@@ -133,12 +140,12 @@ bool IsSet(const IrBuilder* ib, std::string_view flag) {
 NodePtr SampleAxis(const IrBuilder* ib, const NodePtr& x, const NodePtr& positions,
                    const ResizedAxis& a, const SymInt& denominator) {
   Attrs attrs = {{"axis", a.axis}, {"denominator", denominator}};
-  const auto mode = ChoiceOf(ib, "mode", {"nearest", "linear", "bilinear", "cubic"});
+  const auto mode = ib->attr<std::string>("mode");
   if (mode == "nearest") {
     // Before opset 11 there is no attribute, and shrinking rounds up.
-    const bool shrinks = ProvablyLessEqual(a.scale.top + 1, a.scale.bottom);
+
     const bool stated = ib->attr("nearest_mode") && ib->attr<int64_t>("opset") >= 11;
-    attrs["rounding"] = stated ? ib->attr("nearest_mode") : Attr(shrinks ? "ceil" : "floor");
+    attrs["rounding"] = stated ? ib->attr("nearest_mode") : Attr(a.Shrinks() ? "ceil" : "floor");
     return ib->Apply("SampleNearest", {x, positions}, std::move(attrs));
   }
   attrs["exclude_outside"] = IsSet(ib, "exclude_outside");
@@ -151,12 +158,12 @@ NodePtr SampleAxis(const IrBuilder* ib, const NodePtr& x, const NodePtr& positio
 NodePtr Resized(const IrBuilder* ib, const std::vector<ResizedAxis>& axes,
                 const std::string& coordinate_mode) {
   const DType dtype = ib->input(0)->dtype();
-  const bool blends = ib->attr<std::string>("mode") != "nearest";
+  const bool blends = ChoiceOf(ib, "mode", {"nearest", "linear", "bilinear", "cubic"}) != "nearest";
   auto y = blends ? ib->Cast(ib->input(0), WorkingFloat(dtype)) : ib->input(0);
   NodePtr outside;
   for (const ResizedAxis& a : axes) {
     if (a.IsIdentity()) continue;
-    const auto [step, offset, denominator] = CoordinatesOf(coordinate_mode, a);
+    const auto [step, offset, denominator] = CoordinatesOf(ib, coordinate_mode, a);
     const auto positions = ib->Iota(a.to) * step + offset;
     y = SampleAxis(ib, y, positions, a, denominator);
     if (coordinate_mode != "tf_crop_and_resize") continue;

@@ -86,7 +86,10 @@ REG_EXPANDER_FUNC("onnx.MelWeightMatrix")
       Require(rate > 0 && low >= 0 && high >= low, "cannot make bands from ", low, " to ", high,
               " Hz at a sample rate of ", rate);
       const int64_t length = ib->StaticSize(ExtentIn(ib, 1, "dft_length"));
-      Tensor edges(DType::kF32, {ib->StaticSize(ExtentIn(ib, 0, "num_mel_bins") + 2)});
+      constexpr int64_t kMaxBands = 1 << 20;
+      const int64_t bands = ib->StaticSize(ExtentIn(ib, 0, "num_mel_bins"));
+      Require(bands <= kMaxBands, "num_mel_bins is ", bands, ", past the limit of ", kMaxBands);
+      Tensor edges(DType::kF32, {bands + 2});
       for (int64_t i = 0; i < edges.size(); ++i) {
         const double share = static_cast<double>(i) / static_cast<double>(edges.size());
         const double hertz = (700 + low) * std::pow((700 + high) / (700 + low), share) - 700;

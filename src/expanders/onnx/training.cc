@@ -4,6 +4,7 @@
 
 #include "expander/ir_builder.h"
 #include "expanders/conventions.h"
+#include "expanders/float_maths.h"
 
 namespace expander {
 namespace {
@@ -35,7 +36,7 @@ NodePtr LikelihoodLoss(const IrBuilder* ib, const NodePtr& log_probs) {
 REG_EXPANDER_FUNC("onnx.NegativeLogLikelihoodLoss")
     .Takes(R"(input, target, weight?; reduction="mean", ignore_index?)")
     .ComputeInF32()
-    .SetBody(BODYFUNC(ib) { return {LikelihoodLoss(ib, ib->input(0))}; });
+    .SetBody(BODYFUNC(ib) { return {LikelihoodLoss(ib, FloatInput(ib))}; });
 
 REG_EXPANDER_FUNC("onnx.SoftmaxCrossEntropyLoss")
     .Takes(R"(scores, labels, weights?; reduction="mean", ignore_index?)")
@@ -66,6 +67,7 @@ NodePtrList Optimize(const IrBuilder* ib, size_t num_states,
   for (size_t i = 0; i < tensors; ++i) {
     const auto operand = [&](size_t kind) { return ib->input(2 + kind * tensors + i); };
     const auto x = operand(0);
+    Require(IsFloat(x->dtype()), "expected float tensors, but found ", x->type());
     Step step{ib->Cast(ib->input(0), x->dtype()), ib->Cast(ib->input(1), x->dtype()), x,
               ib->attr<double>("norm_coefficient") * x + operand(1)};
     for (size_t k = 0; k < num_states; ++k) step.states.push_back(operand(2 + k));

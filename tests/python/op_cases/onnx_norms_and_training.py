@@ -67,7 +67,9 @@ def channel_norms():
 
     yield Case("onnx.MeanVarianceNormalization", [x], lambda x: standardized(x, (0, 2, 3), 0))
     yield onnx_case("onnx.LRN", [x], size=4, alpha=0.5, beta=0.6, bias=2.0)
-    yield torch_case("LocalResponseNorm", [x[..., 0]], lambda x: F.local_response_norm(x, 3), size=3)
+    yield torch_case(
+        "LocalResponseNorm", [x[..., 0]], lambda x: F.local_response_norm(x, 3), size=3
+    )
     yield Misuse("onnx.LRN", [x], "size must be positive", size=0)
 
 
@@ -112,7 +114,9 @@ def optimizers():
         ("Adam", 2, momentum | {"epsilon": 0.01, "norm_coefficient_post": 0.1}),
     ]:
         for count in [0, 3]:
-            tensors = [floats(*shape, low=0.1) for _ in range(2 + states) for shape in [[2, 3], [4]]]
+            tensors = [
+                floats(*shape, low=0.1) for _ in range(2 + states) for shape in [[2, 3], [4]]
+            ]
             operands = [f32.type(0.1), i64.type(count), *tensors]
             results = 2 + 2 * states
             yield onnx_case(

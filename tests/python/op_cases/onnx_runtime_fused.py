@@ -42,7 +42,7 @@ def activations():
     yield Misuse("com.microsoft.BiasGelu", [x, floats(3)], "a bias of shape [4]")
 
     yield runtime_case("FusedMatMul", [x, floats(2, 5, 4)], transB=1, alpha=0.25)
-    yield runtime_case("FusedMatMul", [x, floats(3)], transA=1)
+    yield runtime_case("FusedMatMul", [x, floats(2, 3, 5)], transA=1)
     yield runtime_case("FusedMatMul", [x, floats(5, 3, 4)], transBatchA=1, transBatchB=1, transB=1)
 
 
@@ -86,7 +86,9 @@ def multi_head_attention():
     cached = [small(2, 2, 5, 4), small(2, 2, 5, 4)]
     yield runtime_case(op, [q, *cached, small(24)], **heads)
     fresh = [q, small(2, 3, 8), small(2, 3, 8)]
-    yield runtime_case(op, [*fresh, None, None, None, *cached], results=3, unidirectional=1, **heads)
+    yield runtime_case(
+        op, [*fresh, None, None, None, *cached], results=3, unidirectional=1, **heads
+    )
 
     def unpacked(packed):
         q, k, v = packed.permute(3, 0, 2, 1, 4)
@@ -113,7 +115,9 @@ def group_query_attention():
     yield case(1, 5, [6, 3], *tables, do_rotary=1, rotary_interleaved=1)
     yield case(1, 9, [6, 3], softcap=0.5, scale=0.7)
     yield case(3, 4, [7], local_window_size=2, smooth_softmax=1)
-    yield case(1, 5, [6, 6], *tables, np.array([[2], [9]]), small(2, 1, 1, 6), small(4), do_rotary=1)
+    yield case(
+        1, 5, [6, 6], *tables, np.array([[2], [9]]), small(2, 1, 1, 6), small(4), do_rotary=1
+    )
 
 
 def rotary_embeddings():

@@ -20,7 +20,22 @@ def resizing():
     x = floats(2, 3, 5, 8)
     modes = ["half_pixel", "half_pixel_symmetric", "align_corners", "asymmetric"]
     for coordinates, mode in itertools.product(modes, ["nearest", "linear", "cubic"]):
-        yield resize(x, scales=[1, 1, 1.75, 0.625], coordinates=coordinates, mode=mode)
+        yield resize(
+            x,
+            scales=[1, 1, 1.75, 0.625],
+            coordinates=coordinates,
+            mode=mode,
+            opset=19 if "symmetric" in coordinates else 18,
+        )
+    # The last element of 8 * 0.6 = 4.8 is aligned at 3.8, not at 3.
+    yield Case(
+        "onnx.Resize",
+        [np.arange(8, dtype=f32), None, [0.6]],
+        np.arange(4, dtype=f32) * 7 / 3.8,
+        mode="linear",
+        coordinate_transformation_mode="align_corners",
+        opset=19,
+    )
     for coordinates in ["half_pixel", "pytorch_half_pixel", "align_corners"]:
         yield resize(x, sizes=fixed([1, 11]), axes=[3, 2], coordinates=coordinates, mode="linear")
     for mode in ["linear", "cubic"]:
@@ -29,7 +44,7 @@ def resizing():
     for policy in ["not_larger", "not_smaller"]:
         yield resize(x, sizes=[4, 12], axes=[2, 3], mode="linear", keep_aspect_ratio_policy=policy)
     crop = {"coordinates": "tf_crop_and_resize", "extrapolation_value": 9.0, "mode": "linear"}
-    yield resize(x, roi=[0.3, -0.2, 0.9, 1.3], sizes=[1, 6], axes=[2, 3], **crop)
+    yield resize(x, roi=[0.3, -0.2, 0.9, 1.4], sizes=[1, 6], axes=[2, 3], **crop)
     yield resize(x, sizes=[2, 3, 7, 3], coordinates="tf_half_pixel_for_nn", opset=13, runtime=True)
     yield resize(x, roi=np.zeros(0, f32), scales=[2.0, 1, 1, 1], opset=11, runtime=True)
     yield resize(floats(3, 4, dtype=f16), scales=[2.0, 1.5], mode="linear")
