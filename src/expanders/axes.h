@@ -20,7 +20,8 @@ inline Dims ShapeWith(const NodePtr& x, int64_t axis, const SymInt& size) {
 inline NodePtr WithSize(const IrBuilder* ib, const NodePtr& x, int64_t axis, const SymInt& size) {
   Require(!ProvablyDifferent(x->dim(axis), size), "expected size ", size, " along axis ", axis,
           ", but found ", x->type());
-  return x->dim(axis) == size ? x : ib->Reshape(x, ShapeWith(x, axis, size));
+  // To Reshape, a size that turned out to be -1 would mean "whatever fits".
+  return x->dim(axis) == size ? x : ib->Reshape(x, ShapeWith(x, axis, Max(size, 0)));
 }
 
 // Makes one axis of `axis` and the next.

@@ -17,6 +17,7 @@ REFUSED_IN_THE_RUN = {
     "sequence length": ("onnx.ReverseSequence(%x, %n)", [1, 3, 1], "out of range"),
     "split": ("Split(%x) {axis = 1, sizes = [2]}", [0], "cannot reshape"),
     "k": ("onnx.TopK(%x, %n)", [4], "cannot reshape"),
+    "negative k": ("onnx.TopK(%x, %n)", [-1], "cannot reshape"),
     "shape": ("onnx.Reshape(%x, %n)", [4, -1], "cannot reshape"),
     "squeezed axis": ("onnx.Squeeze(%x, %n)", [0], "cannot reshape"),
 }

@@ -66,12 +66,18 @@ REG_EXPANDER_FUNC("onnx.SequenceConstruct").Takes("x, rest...").SetBody(BODYFUNC
   return {ib->Sequence(ib->inputs())};
 });
 
-// Parts of `size`, but for a smaller last one.
-Dims Chunks(const IrBuilder* ib, const SymInt& total, const SymInt& size) {
+// Parts of `size` along `axis`, but for a smaller last one.
+NodePtrList Chunks(const IrBuilder* ib, const NodePtr& x, int64_t axis, const SymInt& size) {
   Require(size.max() > 0, "split must be positive, but is ", size);
-  Dims sizes(ib->StaticSize(CeilDiv(total, size)), size);
-  if (!sizes.empty()) sizes.back() = total - size * (std::ssize(sizes) - 1);
-  return sizes;
+  const SymInt& total = x->dim(axis);
+  const SymInt count = FloorDiv(total, size);
+  Dims shape = ShapeWith(x, axis, size);
+  shape.insert(shape.begin() + axis, count);
+  const NodePtr whole = ib->Reshape(ib->Slice(x, axis, 0, count * size), shape);
+  NodePtrList members = {RunOf(ib, ib->MoveAxis(whole, axis, 0))};
+  if (ib->StaticSize(Mod(total, size)) != 0)
+    members.push_back(ib->Slice(x, axis, count * size, total));
+  return members;
 }
 
 REG_EXPANDER_FUNC("onnx.SplitToSequence")
@@ -79,16 +85,13 @@ REG_EXPANDER_FUNC("onnx.SplitToSequence")
     .SetBody(BODYFUNC(ib) {
       const auto& x = ib->input(0);
       const int64_t axis = NormalizeAxis(ib->attr<int64_t>("axis"), x->rank());
-      Dims sizes = ib->has_input(1) ? ib->SizesIn(ib->input(1)) : Dims{1};
-      const bool one_size = !ib->has_input(1) || ib->input(1)->rank() == 0;
-      if (one_size && sizes[0] == 1) {
-        const NodePtr stack = ib->MoveAxis(x, axis, 0);
-        const bool keeps_axis = ib->has_input(1) || ib->attr<bool>("keepdims");
-        return {ib->Sequence({RunOf(ib, keeps_axis ? ib->Unsqueeze(stack, axis + 1) : stack)})};
+      if (!ib->has_input(1) && !ib->attr<bool>("keepdims")) {
+        return {ib->Sequence({RunOf(ib, ib->MoveAxis(x, axis, 0))})};
       }
-      if (one_size) sizes = Chunks(ib, x->dim(axis), sizes[0]);
-      if (sizes.empty() && one_size) return {ib->Sequence({})};
-      return {ib->Sequence(ib->Emit("Split", {x}, {{"axis", axis}, {"sizes", sizes}}))};
+      const Dims sizes = ib->has_input(1) ? ib->SizesIn(ib->input(1)) : Dims{1};
+      const bool lists_sizes = ib->has_input(1) && ib->input(1)->rank() > 0;
+      return {ib->Sequence(lists_sizes ? ib->Emit("Split", {x}, {{"axis", axis}, {"sizes", sizes}})
+                                       : Chunks(ib, x, axis, sizes[0]))};
     });
 
 // ---- Changing them ----
