@@ -14,16 +14,6 @@ using enum FloatFormat::Specials;
 constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
 constexpr uint32_t kE8M0Nan = 0xFF;
 
-uint32_t SignBit(const FloatFormat& format) {
-  return 1U << (format.exponent_bits + format.mantissa_bits);
-}
-
-uint32_t LargestFinite(const FloatFormat& format) {
-  const uint32_t all_ones = SignBit(format) - 1;
-  if (format.specials == kIeee) return all_ones - (1U << format.mantissa_bits);
-  return format.specials == kNanAtTop ? all_ones - 1 : all_ones;
-}
-
 // f8e8m0 is a bare exponent, with no sign, zero or subnormals. Halfway cases go up.
 uint32_t EncodeE8M0(float value) {
   if (!std::isfinite(value) || value < 0) return kE8M0Nan;
@@ -33,6 +23,16 @@ uint32_t EncodeE8M0(float value) {
 }
 
 }  // namespace
+
+uint32_t SignBit(const FloatFormat& format) {
+  return 1U << (format.exponent_bits + format.mantissa_bits);
+}
+
+uint32_t LargestFinite(const FloatFormat& format) {
+  const uint32_t all_ones = SignBit(format) - 1;
+  if (format.specials == kIeee) return all_ones - (1U << format.mantissa_bits);
+  return format.specials == kNanAtTop ? all_ones - 1 : all_ones;
+}
 
 float DecodeSmallFloat(DType dtype, uint32_t bits) {
   if (dtype == DType::kF8E8M0) {

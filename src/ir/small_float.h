@@ -4,9 +4,13 @@
 
 #include <cstdint>
 
-#include "expander/types.h"
+#include "ir/dtype_table.h"
 
 namespace expander {
+
+uint32_t SignBit(const FloatFormat& format);
+// The bits of the largest finite value.
+uint32_t LargestFinite(const FloatFormat& format);
 
 float DecodeSmallFloat(DType dtype, uint32_t bits);
 // Rounds to nearest, ties to even. Too large a value gives infinity, else NaN, else the largest.

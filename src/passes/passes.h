@@ -33,6 +33,9 @@ Graph ExpandOps(const Graph& graph, const Target& target, const ExpandOptions& o
 // Merges equal nodes and drops those that undo each other. No value changes.
 Graph Simplify(Graph graph);
 
+// Wraps each fused group in a `Fused` node. `graph` is typed.
+Graph Fuse(const Graph& graph, const std::function<void(std::string_view)>& explain);
+
 // Drops what no output or update needs, and renumbers the values.
 Graph RemoveDeadCode(Graph graph);
 

@@ -1,0 +1,120 @@
+// The kernel IR: one loop nest over an expression DAG. It says what to compute, and each backend's
+// schedule decides how the loops map onto its machine.
+#ifndef EXPANDER_CODEGEN_KERNEL_H_
+#define EXPANDER_CODEGEN_KERNEL_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "expander/meta_op.h"
+#include "passes/access.h"
+
+namespace expander {
+
+// A graph's `ValueId`, or past those a temporary of the schedule.
+using BufferId = int32_t;
+using InstrId = int32_t;
+
+// Values are bool, i32, u32, i64, u64, f32 or f64. Narrower dtypes have been lowered to these.
+struct Instr {
+  enum class Kind {
+    kConstant,  // `bits`.
+    kIndex,     // `offset`, as an i64.
+    kTest,      // Whether all `guards` are at least 0.
+    // An element-wise `op`. Integers wrap. Divisors are never 0 or -1, shift counts are below the
+    // width, and a float that is cast to an integer is in range. No cast is to or from bool. A cast
+    // with `to_half` rounds an f32 to f16's precision. Maximum(a, b) is `b > a || isnan(b) ? b :
+    // a`.
+    kApply,
+    // Gives `symbol` the value of the i64 operand, plus the size `offset` if it is negative. An
+    // index out of range gives 0, and if `guards` hold it is reported as the kernel's fault number
+    // `bits`. It has no value; whatever uses the symbol lists it as a further operand.
+    kCheckedIndex,
+    // The element of `buffer` at `offset`, converted. Where `guards` fail it is 0, and no memory
+    // may be touched.
+    kLoad,
+    kStore,   // Of the first operand, converted, where `guards` hold.
+    kReduce,  // Combines the operand over every reduced axis by `op`, starting from `bits`.
+    kScan,    // As `kReduce`, but gives the running value at each step.
+    kDot,     // The sum over every reduced axis of the two operands' product.
+  };
+
+  Kind kind = Kind::kConstant;
+  DType dtype = DType::kUnknown;
+  MetaOp op = MetaOp::Add;
+  // They come earlier in the kernel.
+  std::vector<InstrId> operands;
+  uint64_t bits = 0;
+  bool to_half = false;
+  // A position in `Kernel::buffers`.
+  int buffer = -1;
+  SymInt offset;
+  Dims guards;
+  SymInt symbol;
+  // The axes along which it varies. `Tidy` works them out.
+  AxisSet axes = 0;
+
+  bool combines() const { return kind == Kind::kReduce || kind == Kind::kDot; }
+  friend bool operator==(const Instr&, const Instr&) = default;
+};
+
+struct KernelBuffer {
+  BufferId id;
+  // Bool (a byte), i8, u8, i16, u16, f16, or a dtype that values have.
+  DType dtype;
+  SymInt elements;
+  bool written = false;
+};
+
+// An index read from data, for the message when it is out of range.
+struct IndexCheck {
+  const Operation* node;
+  SymInt size;
+};
+
+struct Kernel {
+  // No extent is the constant 1, but any may be 0 or 1 when the kernel runs.
+  std::vector<Axis> axes;
+  std::vector<KernelBuffer> buffers;
+  std::vector<Instr> instrs;
+  std::vector<IndexCheck> checks;
+  // Set for scans and scatters: the reduced axes must run one step at a time, in order, and a load
+  // must see the stores of earlier steps. Different points of the parallel axes never meet.
+  bool ordered = false;
+
+  const Instr& operator[](InstrId id) const { return instrs[id]; }
+  InstrId size() const { return static_cast<InstrId>(instrs.size()); }
+  AxisSet all_axes() const { return axes.empty() ? 0 : ~AxisSet{0} >> (64 - axes.size()); }
+  AxisSet reduced_axes() const;
+  // The positions of a set of axes, outermost first, and how many points they span.
+  std::vector<size_t> AxesIn(AxisSet set) const;
+  SymInt CountOf(AxisSet set) const;
+  // The kDot, or -1. A kernel that has one has no other reduction.
+  InstrId FindDot() const;
+};
+
+// Drops the instructions and buffers that no store needs, orders the axes by their strides in
+// memory (parallel ones first, the innermost last), and merges those that are walked as one.
+void Tidy(Kernel& kernel);
+
+// `roots` and all that they need, in order. The search does not enter where `stop` holds.
+std::vector<InstrId> Needed(const Kernel& kernel, const std::vector<InstrId>& roots,
+                            const std::function<bool(InstrId)>& stop = {});
+
+// One sweep over the reduced axes, which needs the results of the sweeps before it.
+struct Pass {
+  // What does not vary along the reduced axes and is now ready, stores included.
+  std::vector<InstrId> before;
+  // What the sweep is for: reductions, and stores that vary along the reduced axes. May be empty.
+  std::vector<InstrId> sinks;
+};
+std::vector<Pass> PassesOf(const Kernel& kernel);
+
+// A symbolic size's stand-in, for choices that must be made before it is known.
+int64_t Typical(const SymInt& size);
+
+}  // namespace expander
+
+#endif  // EXPANDER_CODEGEN_KERNEL_H_

@@ -1,0 +1,20 @@
+// From a fused group to the kernel IR.
+#ifndef EXPANDER_CODEGEN_LOWERING_H_
+#define EXPANDER_CODEGEN_LOWERING_H_
+
+#include <vector>
+
+#include "codegen/buffers.h"
+#include "codegen/kernel.h"
+#include "codegen/layout.h"
+#include "passes/fusion.h"
+
+namespace expander {
+
+// One kernel, but for a scatter, which copies first, and a concatenation of very many operands.
+std::vector<Kernel> Lower(const Graph& graph, const Group& group, const Layouts& layouts,
+                          const Buffers& buffers);
+
+}  // namespace expander
+
+#endif  // EXPANDER_CODEGEN_LOWERING_H_

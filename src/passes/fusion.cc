@@ -1,0 +1,380 @@
+// Nodes are placed from the last to the first. Each is inlined into all that read it, or joins the
+// first group that reads it, or starts a group; then its own reads go on to its operands.
+#include "passes/fusion.h"
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <utility>
+
+#include "ir/graph_walk.h"
+#include "ir/meta_op_table.h"
+#include "ir/shapes.h"
+#include "llvm/ADT/STLExtras.h"
+#include "passes/loop_nest.h"
+
+namespace expander {
+namespace {
+
+// Arithmetic of at most this many ops is quicker to repeat than to store.
+constexpr int kCheapOps = 4;
+constexpr int kCostly = kCheapOps + 1;
+// These bound the size of a kernel's source, and the depth of its index arithmetic.
+constexpr size_t kMaxGroupNodes = 3000;
+constexpr size_t kMaxInlinedReads = 64;
+constexpr int kMaxInlinedDepth = 128;
+constexpr size_t kMaxIndexSize = 200;
+
+MetaOp OpOf(const Operation& node) { return *MetaOpNamed(node.op); }
+OpClass ClassOf(const Operation& node) { return InfoOf(OpOf(node)).op_class; }
+
+bool IsBarrier(const Graph& graph, const Operation& node) {
+  const std::optional<MetaOp> op = MetaOpNamed(node.op);
+  const auto typed = [&](ValueId id) { return graph.type(id).is_known(); };
+  return !op || InfoOf(*op).op_class >= OpClass::kEffect || op == MetaOp::ArgSort ||
+         op == MetaOp::Shape || !std::ranges::all_of(node.operands, typed) ||
+         !std::ranges::all_of(node.results, typed);
+}
+
+size_t SizeOf(const SymInt& index) {
+  size_t size = 1;
+  if (!UsesIndex(index)) return size;
+  for (const SymInt& operand : index.operands()) size += SizeOf(operand);
+  return size;
+}
+
+}  // namespace
+
+class Fuser::Planner {
+ public:
+  Planner(const Fuser& fuser, const Stretch& stretch)
+      : fuser_(fuser), graph_(fuser.graph_), nodes_(stretch.nodes) {
+    for (const ValueId id : fuser.Escaping(stretch)) in_memory_.insert(id);
+    for (const Operation* node : nodes_) Survey(*node);
+  }
+
+  std::vector<Group> Run() && {
+    for (const Operation* node : llvm::reverse(nodes_)) Place(*node);
+    std::vector<Group> groups;
+    for (LoopNest& nest : llvm::reverse(nests_)) {
+      for (const ValueId loaded : llvm::make_first_range(nest.reads)) nest.SplitAxesFor(loaded);
+      std::ranges::reverse(nest.group.members);
+      std::ranges::reverse(nest.group.inlined);
+      groups.push_back(std::move(nest.group));
+    }
+    return groups;
+  }
+
+ private:
+  // What lies upstream of a value, within the stretch.
+  struct Ancestry {
+    // Arithmetic ops back to memory, or `kCostly`.
+    int cost = 0;
+    // The same, counted only back to the nearest op that is not element-wise.
+    int chain = 0;
+    bool combines = false;
+    // For a reduction and the arithmetic on its result: how many elements went into each.
+    std::optional<SymInt> row_length;
+  };
+
+  const Dims& ShapeOf(ValueId id) const { return *graph_.type(id).shape; }
+  const Dims& ShapeOf(const Operation& node) const { return ShapeOf(node.results.front()); }
+
+  void Survey(const Operation& node) {
+    const OpClass op_class = ClassOf(node);
+    const int own = op_class == OpClass::kElementwise ? 1 : 0;
+    Ancestry ancestry{own, own};
+    for (const ValueId operand : std::set(node.operands.begin(), node.operands.end())) {
+      const auto found = ancestries_.find(operand);
+      if (found == ancestries_.end()) continue;
+      const Ancestry& before = found->second;
+      ancestry.cost = std::min(ancestry.cost + before.cost, kCostly);
+      ancestry.chain = std::min(ancestry.chain + before.chain, kCostly);
+      ancestry.combines |= before.combines;
+      if (before.row_length && Product(ShapeOf(operand)) == Product(ShapeOf(node))) {
+        ancestry.row_length = before.row_length;
+      }
+    }
+    if (op_class >= OpClass::kReduction) ancestry = {kCostly, 0, true};
+    if (op_class == OpClass::kReduction) ancestry.row_length = Product(InnerSizes(graph_, node));
+    ancestries_[node.results.front()] = std::move(ancestry);
+  }
+
+  void Place(const Operation& node) {
+    const ValueId id = node.results.front();
+    const std::set<size_t> readers = std::move(readers_[id]);
+    if (readers.empty() && !in_memory_.contains(id)) return;
+    for (const size_t reader : readers) nests_[reader].SplitAxesFor(id);
+    const bool may_inline = !in_memory_.contains(id) && MayInline(node, readers);
+    const bool repeatable = may_inline && (IsFree(node) || ancestries_[id].cost <= kCheapOps);
+    if (repeatable && (IsFree(node) || readers.size() > 1)) return Inline(node, readers);
+
+    // A nest made later runs earlier.
+    const std::string obstacle =
+        readers.empty() ? "" : Join(node, *readers.rbegin(), readers.size() > 1);
+    if (readers.empty() ? JoinSibling(node) : obstacle.empty()) return;
+    if (repeatable || (may_inline && IsReadOnce(node, readers))) return Inline(node, readers);
+    if (fuser_.explain_ && !readers.empty()) {
+      fuser_.explain_(Text(Describe(node), " is not fused with ",
+                           Describe(*nests_[*readers.rbegin()].group.members.back().node), ": ",
+                           obstacle));
+    }
+    Start(node);
+  }
+
+  // Ops that amount to a way of reading memory.
+  bool IsFree(const Operation& node) const {
+    if (OpOf(node) != MetaOp::Cast) return ClassOf(node) != OpClass::kElementwise;
+    const DType from = graph_.type(node.operands.front()).dtype;
+    return graph_.type(node.results.front()).dtype == DType::kF32 && BitWidth(from) == 16 &&
+           IsFloat(from);
+  }
+
+  bool HasRoom(const LoopNest& nest, const Operation& node) const {
+    std::set<ValueId> added;
+    for (const ValueId operand : node.operands) {
+      if (!IsLiteral(operand) && !nest.reads.contains(operand)) added.insert(operand);
+    }
+    const auto stored = std::ranges::count(nest.group.members, true, &Group::Member::stored);
+    return nest.reads.size() + added.size() + stored <= kMaxGroupTensors &&
+           nest.group.members.size() + nest.group.inlined.size() < kMaxGroupNodes;
+  }
+
+  bool IsLiteral(ValueId id) const {
+    return fuser_.constants_[id] != nullptr && Product(ShapeOf(id)) == 1;
+  }
+
+  bool MayInline(const Operation& node, const std::set<size_t>& readers) {
+    const ValueId id = node.results.front();
+    if (ClassOf(node) >= OpClass::kReduction || StandsAlone(node)) return false;
+    return std::ranges::all_of(readers, [&](size_t reader) {
+      LoopNest& nest = nests_[reader];
+      if (fuser_.follows_from_constants_[id] && !nest.constant && !IsFree(node)) return false;
+      return HasRoom(nest, node) && nest.reads[id].size() <= kMaxInlinedReads &&
+             std::ranges::all_of(nest.reads[id], [&](const Read& read) {
+               return read.depth < kMaxInlinedDepth &&
+                      (!read.feeds_product || ClassOf(node) == OpClass::kView) &&
+                      std::ranges::all_of(
+                          read.access.index,
+                          [](const SymInt& i) { return SizeOf(i) <= kMaxIndexSize; });
+             });
+    });
+  }
+
+  // Whether inlining would compute no element twice.
+  bool IsReadOnce(const Operation& node, const std::set<size_t>& readers) {
+    const ValueId id = node.results.front();
+    LoopNest& nest = nests_[*readers.begin()];
+    if (readers.size() > 1 || nest.reads[id].size() > 1) return false;
+    const Read& read = nest.reads[id].front();
+    // Under a guard, the work is done also where its result is not wanted.
+    if (read.repeats || (!read.access.guards.empty() && ancestries_[id].chain > kCheapOps))
+      return false;
+    return std::ranges::all_of(nest.group.axes, [&](const Axis& axis) {
+      return std::ranges::any_of(read.access.index,
+                                 [&](const SymInt& i) { return i.Uses(axis.index); });
+    });
+  }
+
+  void Inline(const Operation& node, const std::set<size_t>& readers) {
+    for (const size_t reader : readers) {
+      LoopNest& nest = nests_[reader];
+      nest.group.inlined.push_back(&node);
+      auto entry = nest.reads.extract(node.results.front());
+      for (Read& read : entry.mapped()) {
+        ++read.depth;
+        ReadOperands(reader, node, read, {});
+      }
+    }
+  }
+
+  // Returns what stands in the way, or nothing once the node has joined.
+  std::string Join(const Operation& node, size_t reader, bool has_other_readers) {
+    const ValueId id = node.results.front();
+    LoopNest& nest = nests_[reader];
+    const Read read = nest.reads[id].front();
+    if (StandsAlone(node)) return "it takes more than one loop nest, or must run in order";
+    if (fuser_.follows_from_constants_[id] != nest.constant)
+      return "it is computed once, from constants";
+    if (read.feeds_product) return "a product reads each element many times";
+    if (nest.reads[id].size() > 1) return "it is read at more than one position";
+    if (!HasRoom(nest, node)) return "the kernel would be too large";
+    const std::optional<AxisSet> used =
+        CoveringAxes(read.access.index, ShapeOf(node), nest.group.axes);
+    if (!used || !read.access.guards.empty()) return "its elements are not read one to one";
+
+    const bool stored = has_other_readers || in_memory_.contains(id);
+    if (std::string obstacle = FitAxes(node, nest, *used, stored); !obstacle.empty())
+      return obstacle;
+    nest.reads.erase(id);
+    AddMember(node, reader, read.access.index, stored);
+    return "";
+  }
+
+  // Makes the axes that `node` does not use into the reduced ones, where that is what they are.
+  std::string FitAxes(const Operation& node, LoopNest& nest, AxisSet used, bool stored) {
+    const AxisSet parallel = nest.Axes(false);
+    const AxisSet reduced = nest.Axes(true);
+    const std::optional<SymInt>& row_length = ancestries_[node.results.front()].row_length;
+    const OpClass op_class = ClassOf(node);
+    if (op_class == OpClass::kContraction) {
+      if (reduced != 0 || nest.has_product) return "the kernel already combines elements";
+      return used == parallel ? "" : "its result is broadcast";
+    }
+    if (reduced == 0 && used != parallel && row_length == nest.CountOf(parallel & ~used) &&
+        !nest.has_product) {
+      nest.MakeReduced(parallel & ~used);
+      return "";
+    }
+    if (op_class == OpClass::kReduction) {
+      if (nest.has_product) return "the kernel already holds a product";
+      const bool fits = used == parallel && (reduced == 0 || row_length == nest.CountOf(reduced));
+      return fits ? "" : "it reduces other axes than the kernel has";
+    }
+    const bool fits = used == parallel || used == (parallel | reduced) || (used == 0 && !stored);
+    return fits ? "" : "its result is broadcast";
+  }
+
+  // A result that no group reads can still be written by one that has its shape at hand.
+  bool JoinSibling(const Operation& node) {
+    const ValueId id = node.results.front();
+    if (ClassOf(node) >= OpClass::kReduction) return false;
+    const auto join_at = [&](size_t reader, Dims index) {
+      nests_[reader].AddRead(id, {{std::move(index)}});
+      if (Join(node, reader, true).empty()) return true;
+      nests_[reader].reads.erase(id);
+      return false;
+    };
+    for (const ValueId operand : node.operands) {
+      const std::set<size_t>& readers = readers_[operand];
+      if (readers.empty() || !ancestries_.contains(operand) ||
+          Product(ShapeOf(operand)) != Product(ShapeOf(id)))
+        continue;
+      const Dims index = nests_[*readers.rbegin()].reads[operand].front().access.index;
+      if (join_at(*readers.rbegin(), ReshapeIndex(index, ShapeOf(operand), ShapeOf(id))))
+        return true;
+    }
+    if (nests_.empty() || ancestries_[id].combines || nests_.back().has_product) return false;
+    const Group::Member& root = nests_.back().group.members.front();
+    return !StandsAlone(*root.node) && ShapeOf(*root.node) == ShapeOf(id) &&
+           join_at(nests_.size() - 1, root.index);
+  }
+
+  void Start(const Operation& node) {
+    LoopNest& nest = nests_.emplace_back();
+    nest.constant = fuser_.follows_from_constants_[node.results.front()];
+    if (!StandsAlone(node)) {
+      return AddMember(node, nests_.size() - 1, AddAxes(nest.group.axes, ShapeOf(node), false),
+                       true);
+    }
+    nest.group.members.push_back({&node, {}, {}, true});
+    in_memory_.insert(node.operands.begin(), node.operands.end());
+  }
+
+  void AddMember(const Operation& node, size_t reader, const Dims& index, bool stored) {
+    LoopNest& nest = nests_[reader];
+    const Dims sizes = InnerSizes(graph_, node);
+    const Dims inner =
+        nest.Axes(true) == 0 ? AddAxes(nest.group.axes, sizes, true) : nest.InnerIndex(sizes);
+    const bool is_product = ClassOf(node) == OpClass::kContraction;
+    nest.has_product |= is_product;
+    nest.group.members.push_back({&node, index, inner, stored});
+    ReadOperands(reader, node, {.access = {index}, .feeds_product = is_product}, inner);
+  }
+
+  void ReadOperands(size_t reader, const Operation& node, const Read& at, Dims inner) {
+    const MetaOp op = OpOf(node);
+    if (op == MetaOp::Gather)
+      inner = {NewIndex(ShapeOf(node.operands[0])[AttrOf<int64_t>(node, "axis")])};
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      const ValueId operand = node.operands[i];
+      std::optional<Access> access = OperandAccess(graph_, node, i, at.access, inner);
+      if (IsLiteral(operand)) continue;
+      if (!access) {
+        // No kernel reads it, but the node still names it.
+        in_memory_.insert(operand);
+        continue;
+      }
+      const bool repeats = at.repeats || op == MetaOp::Unfold || (op == MetaOp::Gather && i == 0);
+      nests_[reader].AddRead(operand, {*std::move(access), repeats, at.feeds_product, at.depth});
+      readers_[operand].insert(reader);
+    }
+  }
+
+  const Fuser& fuser_;
+  const Graph& graph_;
+  const std::vector<const Operation*>& nodes_;
+  std::unordered_map<ValueId, Ancestry> ancestries_;
+  // Values that must be stored whoever reads them.
+  std::set<ValueId> in_memory_;
+  std::deque<LoopNest> nests_;
+  std::unordered_map<ValueId, std::set<size_t>> readers_;
+};
+
+Fuser::Fuser(const Graph& graph, std::function<void(std::string_view)> explain)
+    : graph_(graph),
+      explain_(std::move(explain)),
+      use_counts_(graph.values.size()),
+      constants_(graph.values.size()),
+      follows_from_constants_(graph.values.size()) {
+  for (const ValueId root : Roots(graph)) ++use_counts_[root];
+  for (const Operation& node : graph.body.nodes)
+    ForEachUse(node, [&](ValueId id) { ++use_counts_[id]; });
+  ForEachNode(graph.body, [&](const Operation& node) {
+    if (node.op == kConstantOp) constants_[node.results.front()] = &node.attrs.at("value");
+    bool constant = node.op == kConstantOp || !IsBarrier(graph, node);
+    ForEachSymbolicSize(node.attrs, [&](const SymInt& /*size*/) { constant = false; });
+    for (const ValueId operand : node.operands)
+      constant = constant && follows_from_constants_[operand];
+    for (const ValueId result : node.results) follows_from_constants_[result] = constant;
+  });
+}
+
+std::vector<Group> Fuser::GroupsOf(const Stretch& stretch) const {
+  return Planner(*this, stretch).Run();
+}
+
+std::vector<ValueId> Fuser::Escaping(const Stretch& stretch) const {
+  std::unordered_map<ValueId, int> uses;
+  for (const Operation* node : stretch.nodes) {
+    for (const ValueId operand : node->operands) ++uses[operand];
+  }
+  std::vector<ValueId> escaping;
+  for (const Operation* node : stretch.nodes) {
+    const ValueId id = node->results.front();
+    if (uses[id] < use_counts_[id]) escaping.push_back(id);
+  }
+  return escaping;
+}
+
+bool StandsAlone(const Operation& node) {
+  // In one nest, every operand of a concatenation is tried for every element.
+  constexpr size_t kMaxOverlaid = 8;
+  return ClassOf(node) == OpClass::kSequential || node.operands.size() > kMaxOverlaid;
+}
+
+std::vector<Stretch> SplitAtBarriers(const Graph& graph, const Block& block) {
+  std::vector<Stretch> stretches(1);
+  std::set<ValueId> pending;
+  for (const Operation& node : block.nodes) {
+    if (node.op == kConstantOp) continue;
+    if (!IsBarrier(graph, node)) {
+      stretches.back().nodes.push_back(&node);
+      pending.insert(node.results.front());
+    } else if (node.op == MetaOpStr[MetaOp::ReadSizes] &&
+               !pending.contains(node.operands.front())) {
+      // Its operand is there before the stretch starts, so it need not cut the stretch in two.
+      stretches.insert(stretches.end() - 1, {{}, &node});
+    } else {
+      stretches.back().barrier = &node;
+      stretches.emplace_back();
+      pending.clear();
+    }
+  }
+  return stretches;
+}
+
+}  // namespace expander

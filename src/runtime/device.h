@@ -1,0 +1,107 @@
+// What the runtime needs of a machine. Methods throw `Error`, and one thread calls them at a time.
+#ifndef EXPANDER_RUNTIME_DEVICE_H_
+#define EXPANDER_RUNTIME_DEVICE_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "codegen/launch_plan.h"
+#include "expander/runtime.h"
+
+namespace expander {
+
+// Each device derives its own. It may outlive the `Device`: an output tensor can hold one.
+class Memory {
+ public:
+  virtual ~Memory() = default;
+  // Where the host can address it directly, else null.
+  virtual std::byte* host_data() const { return nullptr; }
+};
+
+class LoadedKernel {
+ public:
+  virtual ~LoadedKernel() = default;
+};
+
+struct MemoryRange {
+  std::shared_ptr<Memory> memory;
+  // A multiple of `Device::kAlignment`.
+  size_t offset = 0;
+  // May be 0. The memory goes on to the next multiple of the alignment, and is never empty.
+  size_t bytes = 0;
+
+  friend bool operator==(const MemoryRange&, const MemoryRange&) = default;
+};
+
+// A launch with its arguments' actual values. No entry of `grid` is 0.
+struct Dispatch {
+  const Launch* launch;
+  const LoadedKernel* kernel;
+  std::vector<MemoryRange> buffers;
+  std::vector<int64_t> sizes;
+  std::array<int64_t, 3> grid;
+  int64_t scratch_bytes;
+  // A rough count of operations and bytes moved.
+  int64_t work;
+};
+
+// The dispatches of one segment, kept from run to run.
+struct Batch {
+  class Recording {
+   public:
+    virtual ~Recording() = default;
+  };
+
+  std::vector<Dispatch> dispatches;
+  // Whatever the device wants to keep, such as a command buffer. Reset when a dispatch changes.
+  std::unique_ptr<Recording> recording;
+};
+
+struct IndexFault {
+  size_t dispatch;
+  // Into `Launch::checks`.
+  size_t check;
+  int64_t index;
+};
+
+class Device {
+ public:
+  static constexpr size_t kAlignment = 256;
+
+  virtual ~Device() = default;
+
+  virtual std::string name() const = 0;
+  virtual const Schedule& schedule() const = 0;
+  // The launches have distinct sources. `done` is called once for each, by one thread at a time.
+  virtual std::vector<std::unique_ptr<LoadedKernel>> Load(
+      const std::vector<const Launch*>& launches, const std::function<void()>& done) = 0;
+
+  // `bytes` is a positive multiple of the alignment.
+  virtual std::shared_ptr<Memory> Allocate(size_t bytes) = 0;
+  // The tensor's own bytes as read-only memory, if kernels can use them in place. Else null.
+  virtual std::shared_ptr<Memory> Borrow(const Tensor& /*tensor*/) { return nullptr; }
+  // Each moves `bytes` of the range, at any offset here, and has finished when it returns.
+  virtual void Upload(const std::byte* from, const MemoryRange& to) = 0;
+  virtual void Download(const MemoryRange& from, std::byte* to) = 0;
+  virtual void Copy(const MemoryRange& from, const MemoryRange& to) = 0;
+
+  // Runs the dispatches as if in order, and waits. Ranges of one arena overlap where their values
+  // do not live at the same time. If `microseconds` is not empty, adds each dispatch's time to it.
+  virtual std::optional<IndexFault> Run(Batch& batch, std::span<double> microseconds) = 0;
+  // The time that the device itself spent in the last `Run`, if it can tell.
+  virtual std::optional<double> last_microseconds() const { return {}; }
+};
+
+// backends.cc holds the one table of these.
+std::unique_ptr<Device> OpenDevice(Backend backend, const CompileOptions& options);
+
+}  // namespace expander
+
+#endif  // EXPANDER_RUNTIME_DEVICE_H_

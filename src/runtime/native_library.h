@@ -1,0 +1,42 @@
+// Builds source text with a compiler of the system, and loads the result.
+#ifndef EXPANDER_RUNTIME_NATIVE_LIBRARY_H_
+#define EXPANDER_RUNTIME_NATIVE_LIBRARY_H_
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/kernel_cache.h"
+
+namespace expander {
+
+// The first of `names` that is an executable file, or is one on the PATH.
+std::optional<std::string> FindProgram(const std::vector<std::string>& names);
+
+// Calls `work` for each index below `count` on every core, then throws the first error, if any.
+void ForEachInParallel(size_t count, const std::function<void(size_t)>& work);
+
+class NativeCompiler {
+ public:
+  // `command` is a program's path and its flags, such that adding `SOURCE -o LIBRARY -lm` builds a
+  // shared library. It is run directly, never by a shell.
+  explicit NativeCompiler(std::vector<std::string> command);
+
+  // The address of `symbol` in each source's library, which the pointer keeps loaded.
+  std::vector<std::shared_ptr<void>> Load(const std::vector<std::string>& sources,
+                                          const char* symbol,
+                                          const std::function<void()>& done) const;
+
+ private:
+  std::vector<std::string> command_;
+  // Identifies the compiler, its flags and this processor.
+  std::string fingerprint_;
+  KernelCache cache_;
+};
+
+}  // namespace expander
+
+#endif  // EXPANDER_RUNTIME_NATIVE_LIBRARY_H_
