@@ -19,7 +19,7 @@ namespace {
 using namespace expander;  // NOLINT(google-build-using-namespace): such bodies name types bare.
 
 REG_EXPANDER_FUNC("upstream.Elementwise").SetBody(BODYFUNC(ib) {
-  auto x = ib->input(0);
+  const auto& x = ib->input(0);
   auto two = ib->Tensor(2, x->GetDtype());
   auto small = ib->LogicalAnd(ib->Less(x, two), ib->LogicalNot(ib->IsNan(x)));
   auto large = ib->LogicalOr(ib->GreaterEqual(x, two), ib->IsInf(x));
@@ -34,7 +34,7 @@ REG_EXPANDER_FUNC("upstream.Elementwise").SetBody(BODYFUNC(ib) {
 
 // An integer list may come from `Value` or from `Tensor`.
 REG_EXPANDER_FUNC("upstream.Movement").SetBody(BODYFUNC(ib) {
-  auto x = ib->input(0);
+  const auto& x = ib->input(0);
   auto zero = ib->Value<int64_t>(0);
   auto row = ib->StridedSlice(x, ib->Value(ShapeVector{1}), ib->Tensor(ShapeVector{2}),
                               ib->Value(std::vector<int64_t>{1}));
@@ -46,7 +46,7 @@ REG_EXPANDER_FUNC("upstream.Movement").SetBody(BODYFUNC(ib) {
 });
 
 REG_EXPANDER_FUNC("upstream.Reductions").SetBody(BODYFUNC(ib) {
-  auto x = ib->input(0);
+  const auto& x = ib->input(0);
   auto axis = ib->Value(GetValue<std::vector<int64_t>>(ib->attr("axis")));
   auto keep_dims = ib->attr<bool>("keep_dims");
   return {ib->ReduceMax(x, axis, ib->Value(keep_dims)), ib->ReduceMin(x, axis, ib->Value(false)),
@@ -65,14 +65,14 @@ REG_EXPANDER_FUNC("upstream.Constants").SetBody(BODYFUNC(ib) {
 });
 
 REG_EXPANDER_FUNC("upstream.Swap").SetRealOutputIndices({0}).SetBody(BODYFUNC(ib) {
-  auto a = ib->input(0);
-  auto b = ib->input(1);
+  const auto& a = ib->input(0);
+  const auto& b = ib->input(1);
   auto stored = ib->Assign(a, b);
   return {ib->Sub(stored, a), ib->Assign(b, a)};
 });
 
 REG_EXPANDER_FUNC("upstream.Scale").SetBody(BODYFUNC(ib) {
-  auto x = ib->input(0);
+  const auto& x = ib->input(0);
   auto result = ib->Exp(x);
   if (!CheckAllFormatsSame(ib) || !CheckAllDataTypeSame(ib) || !CheckAttrs(ib, {"factor"}))
     return {};
@@ -163,7 +163,7 @@ using testing::ThrowsMessage;
 
 TEST_F(BareEmitter, GetsStaticParametersAsTrailingValueNodes) {
   const auto texts = Expand(BODYFUNC(ib) {
-    auto x = ib->input(0);
+    const auto& x = ib->input(0);
     return {ib->ReduceSum(x, ShapeVector{1}, true), ib->Reshape(x, ShapeVector{-1}),
             ib->Concat({x, x}, ib->Value<int64_t>(1)), ib->Cast(x, kFloat16)};
   });

@@ -128,6 +128,13 @@ ExpandFunc Arithmetic(std::string op) {
   };
 }
 
+// Here a scalar is first rounded to the result's dtype, like any other operand.
+ExpandFunc Promoting(std::string op) {
+  return [op = std::move(op)](const DefaultIrBuilder* ib) -> NodePtrList {
+    return {ComputeAs(ib, ResultDType(ib->inputs()), op, Promote(ib, ib->inputs()))};
+  };
+}
+
 NodePtr Compare(const IrBuilder* ib, const std::string& op) {
   const NodePtrList operands = Promote(ib, ib->inputs());
   return ib->Apply(op, CastAll(ib, operands, NumberDType(operands[0]->dtype())));
@@ -169,12 +176,12 @@ REG_EXPANDER_FUNC("aten.div").Takes(R"(a, b; rounding_mode="none")").SetBody(BOD
 
 REG_EXPANDER_FUNC("aten.mul").Takes("a, b").SetBody(Arithmetic("Mul"));
 REG_EXPANDER_FUNC("aten.pow").Takes("a, b").SetBody(Arithmetic("Pow"));
-REG_EXPANDER_FUNC("aten.fmod").Takes("a, b").SetBody(Arithmetic("Rem"));
-REG_EXPANDER_FUNC("aten.remainder").Takes("a, b").SetBody(Arithmetic("FloorMod"));
-REG_EXPANDER_FUNC("aten.minimum").Takes("a, b").SetBody(Arithmetic("Minimum"));
-REG_EXPANDER_FUNC("aten.bitwise_and").Takes("a, b").SetBody(Arithmetic("BitAnd"));
-REG_EXPANDER_FUNC("aten.bitwise_or").Takes("a, b").SetBody(Arithmetic("BitOr"));
-REG_EXPANDER_FUNC("aten.bitwise_xor").Takes("a, b").SetBody(Arithmetic("BitXor"));
+REG_EXPANDER_FUNC("aten.fmod").Takes("a, b").SetBody(Promoting("Rem"));
+REG_EXPANDER_FUNC("aten.remainder").Takes("a, b").SetBody(Promoting("FloorMod"));
+REG_EXPANDER_FUNC("aten.minimum").Takes("a, b").SetBody(Promoting("Minimum"));
+REG_EXPANDER_FUNC("aten.bitwise_and").Takes("a, b").SetBody(Promoting("BitAnd"));
+REG_EXPANDER_FUNC("aten.bitwise_or").Takes("a, b").SetBody(Promoting("BitOr"));
+REG_EXPANDER_FUNC("aten.bitwise_xor").Takes("a, b").SetBody(Promoting("BitXor"));
 
 REG_EXPANDER_FUNC("aten.eq").Takes("a, b").SetBody(Comparison("Equal"));
 REG_EXPANDER_FUNC("aten.ne").Takes("a, b").SetBody(BODYFUNC(ib) {

@@ -53,8 +53,10 @@ NodePtr RealRange(const IrBuilder* ib, double start, double end, double step, DT
 REG_EXPANDER_FUNC("aten.arange")
     .Takes("start?, end?, step?; start?, end?, step?, dtype?")
     .SetBody(BODYFUNC(ib) {
-      const Attr start = NumberArgument(ib, "start", 0, 0);
-      const Attr end = NumberArgument(ib, "end", 1);
+      // As in Python, a lone bound is the end.
+      const bool lone = ib->has_input(0) && !ib->has_input(1) && !ib->attr("end");
+      const Attr start = NumberArgument(ib, "start", lone ? 1 : 0, 0);
+      const Attr end = NumberArgument(ib, "end", lone ? 0 : 1);
       const Attr step = NumberArgument(ib, "step", 2, 1);
       const auto is_integer = [](const Attr& number) { return number.kind() == Attr::Kind::kInt; };
       const auto real = [&](const Attr& number) {

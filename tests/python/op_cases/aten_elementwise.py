@@ -100,6 +100,7 @@ def promotion():
     yield aten_case("lt", [ints(3), 0.5])
     halves = floats(3, low=1e4, high=6e4, dtype=f16)
     yield Case("aten.div", [halves, 1e5], lambda x, y: x / y)
+    yield Case("aten.fmod", [halves, 0.1], np.fmod(halves, f16.type(0.1)))
     yield Case("aten.add", [-halves, halves], lambda a, b: a + 1.5 * b, alpha=1.5)
     yield Misuse("aten.mul", [sample(np.uint64, 3), sample(i8, 3)], "no dtype holds both")
 

@@ -15,7 +15,7 @@ def creation():
     yield aten_case("arange", [], start=0.5, end=2, step=0.25)
     tenths = Case("aten.arange", [], lambda: np.arange(20) * 0.1 - 1, start=-1, end=1, step=0.1)
     yield tenths.within(atol=1e-12)
-    yield torch_case("aten.arange", [None, np.array(5)], lambda _, n: torch.arange(n))
+    yield torch_case("aten.arange", [np.array(5)], torch.arange)
     yield Case("aten.arange", [], np.arange(4, dtype=f64), end=4, dtype=f64)
     yield Misuse("aten.full", [], "fill_value does not fit u8", size=[2], fill_value=300, dtype=u8)
     yield Misuse("aten.full", [2], "both an operand and an attribute", size=[2], fill_value=0)
