@@ -90,7 +90,9 @@ def report(command: list[str], folder: Path, runs: int) -> None:
         )
     print(f"a node of 100000 against one of 10000: {per_node[100_000] / per_node[10_000]:.2f}x")
     peer = inliner_seconds(folder / "chain1000.onnx")
-    print(f"onnx.inliner on 1000 nodes: {peer:.2f} s, {peer / per_node[1_000] / 1_000:.0f}x as long")
+    print(
+        f"onnx.inliner on 1000 nodes: {peer:.2f} s, {peer / per_node[1_000] / 1_000:.0f}x as long"
+    )
 
     source = folder / "heavy.onnx"
     onnx.save(heavy_chain(layers=24, width=2048), source)

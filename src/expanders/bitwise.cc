@@ -86,7 +86,8 @@ REG_EXPANDER_FUNC("Bitcast").SetBody(BODYFUNC(ib) {
   const auto& x = ib->input(0);
   const auto dtype = ib->attr<DType>("dst_type");
   const auto is_plain_integer = [](DType each) { return IsInteger(each) && !IsStorageOnly(each); };
-  if (is_plain_integer(x->dtype()) && is_plain_integer(dtype)) return {ib->Cast(x, dtype)};
+  const bool from_integer = is_plain_integer(x->dtype()) || x->dtype() == DType::kBool;
+  if (from_integer && is_plain_integer(dtype)) return {ib->Cast(x, dtype)};
   return ib->Decline("only the bits of an integer can be reached by arithmetic");
 });
 

@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "emitter/expansion_context.h"
 #include "expander/onnx.h"
 #include "ir/graph_walk.h"
 #include "onnx/opsets.h"
@@ -27,7 +28,7 @@ int64_t OpsetOf(const Graph& graph) {
   if (graph.metadata.contains(kOpsetAttr)) return ValueOr<int64_t>(graph.metadata, kOpsetAttr);
   int64_t opset = kDefaultOpset;
   ForEachNode(graph.body, [&](const Operation& node) {
-    const int64_t own = std::min(ValueOr(node.attrs, kOpsetAttr, kNewestOpset), kNewestOpset);
+    const int64_t own = std::min(ValueOr(node.attrs, kOpsetAttr, kNewestOnnxOpset), kNewestOpset);
     while (opset < own && !KeepsItsMeaning(node.op, own, opset)) ++opset;
   });
   return opset;
@@ -88,8 +89,10 @@ class Writability {
            !KeepsItsMeaning(op, ValueOr(attrs, kOpsetAttr, opset_), opset_);
   }
 
-  // Whether the node has to be written again, although it is in ONNX's terms.
+  // Whether the node has to be expanded even if the target takes it.
   bool MustExpand(const std::string& op, const Attrs& attrs) const {
+    // Nothing stands in for Bitcast, so an expander that has a way without it must take that.
+    if (op == MetaOpStr[MetaOp::Bitcast]) return !KeepsItsMeaning("onnx.BitCast", opset_, opset_);
     return IsOutdated(op, attrs) || IsNumericConstant(op, attrs);
   }
 

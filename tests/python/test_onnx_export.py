@@ -120,7 +120,9 @@ def test_opset_that_is_too_low_is_refused_and_nothing_is_written(tmp_path):
 )
 def test_expansion_stops_at_the_highest_op_listed(tmp_path, node, op):
     text = f"graph @main(%x: f32[n, 3, 4], %w: f32[4]) {{\n%y = {node}\nreturn %y\n}}"
-    result = export(tmp_path, text, "--target", write_target(tmp_path, [op, *ARITHMETIC]), "--opset", 23)
+    result = export(
+        tmp_path, text, "--target", write_target(tmp_path, [op, *ARITHMETIC]), "--opset", 23
+    )
     assert [(each.op_type, len(each.output)) for each in result.graph.node] == [(op, 1)]
     assert_round_trip(export(tmp_path, text), result, X, X[0, 0])
 

@@ -15,7 +15,9 @@ EXPECTED = np.abs(X * W) + W
 
 
 def plain():
-    model = parse("g (float[n, 300] x) => (float[n, 300] y) {a = Mul(x, w) b = Abs(a) y = Add(b, w)}")
+    model = parse(
+        "g (float[n, 300] x) => (float[n, 300] y) {a = Mul(x, w) b = Abs(a) y = Add(b, w)}"
+    )
     model.graph.initializer.append(numpy_helper.from_array(W, "w"))
     return model
 
@@ -150,7 +152,9 @@ def test_every_numeric_dtype_is_read_and_written(tmp_path, raw):
     expected = [numpy_helper.to_array(tensor) for tensor in graph.initializer]
     written = {t.name: numpy_helper.to_array(t) for t in export(tmp_path, model).graph.initializer}
     for outputs in (run(tmp_path, model), [written[output.name] for output in graph.output]):
-        assert [(a.dtype, a.tobytes()) for a in outputs] == [(a.dtype, a.tobytes()) for a in expected]
+        assert [(a.dtype, a.tobytes()) for a in outputs] == [
+            (a.dtype, a.tobytes()) for a in expected
+        ]
 
 
 def with_functions():
@@ -191,7 +195,10 @@ def test_overloads_are_told_apart(tmp_path):
     )
     assert_same(run(tmp_path, model, W), [-W, abs(W)])
     result = export(tmp_path, model, "--keep", "local.F:neg")
-    assert [(node.op_type, node.overload) for node in result.graph.node] == [("F", "neg"), ("Abs", "")]
+    assert [(node.op_type, node.overload) for node in result.graph.node] == [
+        ("F", "neg"),
+        ("Abs", ""),
+    ]
     assert_same(run_in_ort(result, W), [-W, abs(W)])
 
 

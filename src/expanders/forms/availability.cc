@@ -57,6 +57,7 @@ constexpr auto kAvailability = std::to_array<Availability>({
     {"Sign",                                              9,  kFloats | kIntegers},
     {"Not And Or",                                        7,  kBools},
     {"Add Sub Mul Div",                                   7,  kFloats | kInts},
+    {"Add Sub Mul Div",                                   13, SetOf({DType::kU32, DType::kU64})},
     {"Add Sub Mul Div",                                   14, kIntegers},
     {"Pow",                                               7,  kFloats},
     {"Mod",                                               10, kFloats | kIntegers},

@@ -127,7 +127,9 @@ EXPANDER_META_FORM(StridedSlice, [](const IrBuilder* ib, const NodePtrList& oper
 
 EXPANDER_META_FORM(Pad, [](const IrBuilder* ib, const NodePtrList& operands) {
   const Dims pads = Joined({ib->attr<Dims>("before"), ib->attr<Dims>("after")});
-  if (std::ranges::any_of(pads, [](const SymInt& amount) { return amount.min() < 0; })) {
+  for (size_t i = 0; i < pads.size(); ++i) {
+    const SymInt& size = operands[0]->dim(i % operands[0]->rank());
+    if (pads[i].max() >= 0 || ProvablyLessEqual(-pads[i], size)) continue;
     return ib->Decline("ONNX does not say what cropping more than there is gives");
   }
   return Instead(ib, {"Pad", operands[0]->dtype(), {operands[0], ib->Sizes(pads), operands[1]}});
@@ -156,8 +158,15 @@ REG_EXPANDER_FUNC("If").AsForm("onnx").SetBody(BODYFUNC(ib) {
   return Instead(ib, {"If", DType::kBool, ib->inputs(), ib->attrs()});
 });
 
+// After no trips a runtime cannot know the symbolic sizes of what it stacks, so they are set again.
 REG_EXPANDER_FUNC("Loop").AsForm("onnx").SetBody(BODYFUNC(ib) {
-  return Instead(ib, {"Loop", DType::kBool, ib->inputs(), ib->attrs()});
+  NodePtrList results = Instead(ib, {"Loop", DType::kBool, ib->inputs(), ib->attrs()});
+  for (size_t i = ib->inputs().size() - 2; i < results.size(); ++i) {
+    const NodePtr stack = results[i];
+    if (!MayBeZero(stack->dim(0)) || Product(DimsFrom(stack, 1)).is_constant()) continue;
+    results[i] = ib->Reshape(ib->Reshape(stack, {-1}), stack->shape());
+  }
+  return results;
 });
 
 }  // namespace
