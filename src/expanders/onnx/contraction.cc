@@ -86,8 +86,9 @@ REG_EXPANDER_FUNC("onnx.CausalConvWithState")
       const auto past = ib->has_input(3) ? WithShape(ib, ib->input(3), "past_state", state)
                                          : ib->Full(state, 0, x->dtype());
       const auto history = ib->Concat({past, x}, 2);
-      const auto y = ib->Apply("Convolution", {history, w, ib->input(2)},
-                               {{"dilations", dilation}, {"groups", ib->StaticSize(x->dim(1))}});
+      const auto y =
+          ib->Apply("Convolution", {history, w, ib->input(2)},
+                    {{"dilations", dilation}, {"groups", ib->StaticSize(ib->input(1)->dim(0))}});
       const bool plain = ChoiceOf(ib, "activation", {"none", "silu", "swish"}) == "none";
       return {plain ? y : ib->Apply("Silu", {y}),
               ib->Slice(history, 2, x->dim(2), history->dim(2))};

@@ -1,8 +1,10 @@
 // The fused activations, norms and products of the `com.microsoft` domain.
 #include <string>
+#include <vector>
 
 #include "expander/ir_builder.h"
 #include "expanders/conventions.h"
+#include "expanders/onnx/sliding_window.h"
 
 namespace expander {
 namespace {
@@ -108,6 +110,41 @@ REG_EXPANDER_FUNC("com.microsoft.FusedMatMul")
       const auto y =
           ib->Apply("MatrixProduct", {arranged(ib->input(0), "A"), arranged(ib->input(1), "B")});
       return {ib->attr<double>("alpha") == 1 ? y : y * ib->attr<double>("alpha")};
+    });
+
+// The ONNX op that the attribute "activation" names, if any, with these attributes.
+NodePtr Activated(const IrBuilder* ib, const NodePtr& x, const Attrs& attrs) {
+  if (!ib->attr("activation")) return x;
+  return ib->Apply("onnx." + ib->attr<std::string>("activation"), {x}, attrs);
+}
+
+REG_EXPANDER_FUNC("com.microsoft.FusedGemm")
+    .Takes(
+        "A, B, C?; alpha?, beta?, transA?, transB?, activation?, activation_alpha?, "
+        "activation_beta?, activation_gamma?")
+    .SetBody(BODYFUNC(ib) {
+      Attrs attrs;
+      for (const std::string name : {"alpha", "beta", "gamma"}) {
+        if (const Attr value = ib->attr("activation_" + name)) attrs[name] = value;
+      }
+      const auto y =
+          ib->Apply("onnx.Gemm", ib->inputs(), PassOn(ib, {"alpha", "beta", "transA", "transB"}));
+      return {Activated(ib, y, attrs)};
+    });
+
+REG_EXPANDER_FUNC("com.microsoft.FusedConv")
+    .Takes("X, W, B?, Z?; " EXPANDER_ONNX_CONV_ATTRS ", activation?, activation_params=[]")
+    .SetBody(BODYFUNC(ib) {
+      auto y = Convolve(ib, {ib->input(0), ib->input(1), ib->input(2)});
+      if (ib->has_input(3)) y = y + WithShape(ib, ib->input(3), "Z", y->shape());
+      const auto values = ib->attr<std::vector<double>>("activation_params");
+      Require(values.size() <= 2, "expected at most two activation_params, but found ", values);
+      if (ib->attr("activation") == Attr("Clip") && values.size() == 2) {
+        return {ib->Clamp(y, values[0], values[1])};
+      }
+      Attrs attrs;
+      for (size_t i = 0; i < values.size(); ++i) attrs[i == 0 ? "alpha" : "beta"] = values[i];
+      return {Activated(ib, y, attrs)};
     });
 
 }  // namespace

@@ -205,6 +205,20 @@ REG_EXPANDER_FUNC("com.microsoft.DynamicQuantizeMatMul")
                       {a[0], in[1], a[1], in[2], a[2], in[3], in[4]});
     });
 
+// Operands 2 to 6 are quantised; their scales start at operand 8, and their zero points at 13.
+REG_EXPANDER_FUNC("com.microsoft.QEmbedLayerNormalization")
+    .Takes("input_ids, operands...; epsilon=1e-12, mask_index_type?")
+    .SetBody(BODYFUNC(ib) {
+      Require(ib->inputs().size() == 18, "expected 18 operands, but found ", ib->inputs().size());
+      NodePtrList operands(ib->inputs().begin(), ib->inputs().begin() + 8);
+      for (size_t i = 2; i <= 6; ++i) {
+        if (!ib->has_input(i)) continue;
+        operands[i] = ib->Apply("Dequantize",
+                                {operands[i], Parameter(ib, i + 6, 0), Parameter(ib, i + 11, 0)});
+      }
+      return ib->Emit("com.microsoft.EmbedLayerNormalization", operands, PassOn(ib, {"epsilon"}));
+    });
+
 // The first `count` fields of each of `rows` rows of bytes, low bits first.
 NodePtr Unpacked(const IrBuilder* ib, const NodePtr& bytes, int64_t bits, const SymInt& rows,
                  const SymInt& count) {

@@ -46,6 +46,16 @@ def activations():
     yield runtime_case("FusedMatMul", [x, floats(5, 3, 4)], transBatchA=1, transBatchB=1, transB=1)
 
 
+def fused_activations():
+    gemm = [small(2, 3), small(4, 3), small(4)]
+    yield runtime_case("FusedGemm", gemm, transB=1, activation="Tanh")
+    yield runtime_case("FusedGemm", gemm, transB=1, activation="LeakyRelu", activation_alpha=0.3)
+    conv = [small(2, 3, 5, 4), small(6, 3, 2, 2), small(6)]
+    yield runtime_case("FusedConv", [*conv, small(2, 6, 4, 3)], activation="Relu")
+    for name in ["Clip", "HardSigmoid"]:
+        yield runtime_case("FusedConv", conv, activation=name, activation_params=[0.3, 0.6])
+
+
 def norms():
     x, gamma, beta, bias = floats(2, 3, 4), floats(4), floats(4), floats(4)
     yield runtime_case("SkipLayerNormalization", [x, floats(3, 4), gamma], epsilon=0.1)
@@ -133,6 +143,7 @@ def rotary_embeddings():
 
 def cases():
     yield from activations()
+    yield from fused_activations()
     yield from norms()
     yield from packed_attention()
     yield from multi_head_attention()

@@ -87,6 +87,14 @@ def products():
     yield runtime_case("QAttention", operands, num_heads=2).within(rtol=1e-4, atol=2e-5)
 
 
+def embeddings():
+    ids = [ints(2, 3, low=0, high=9), ints(2, 3, low=0, high=2)]
+    tables = zip(*(quantized(*shape) for shape in [(9, 4), (5, 4), (2, 4), [4], [4]]), strict=True)
+    levels, steps, zeros = tables
+    operands = [*ids, *levels, np.ones((2, 3), i32), *steps, *zeros]
+    yield runtime_case("QEmbedLayerNormalization", operands, results=2, epsilon=1e-5)
+
+
 def blockwise_products():
     a, sizes = floats(2, 3, 40), {"K": 40, "N": 5, "block_size": 16}
     for bits, more in [
@@ -107,4 +115,5 @@ def cases():
     yield from standard_ops()
     yield from linear_ops()
     yield from products()
+    yield from embeddings()
     yield from blockwise_products()
