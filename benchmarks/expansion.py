@@ -42,6 +42,10 @@ def chain_model(
     )
     initializers = [numpy_helper.from_array(value, name) for name, value in weights.items()]
     graph = helper.make_graph(nodes, "chain", [first], [last], initializers)
+    # The inliner needs the types of the weights declared.
+    graph.value_info.extend(
+        helper.make_tensor_value_info(each.name, each.data_type, each.dims) for each in initializers
+    )
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)])
 
 

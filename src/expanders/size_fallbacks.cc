@@ -2,53 +2,76 @@
 #include <cstdint>
 #include <functional>
 #include <numeric>
+#include <unordered_map>
 
 #include "expander/ir_builder.h"
 
 namespace expander {
 namespace {
 
-// Div truncates, which is the same as flooring only for a dividend that is not negative.
-NodePtr FlooredQuotient(const IrBuilder* ib, const SymInt& a, const SymInt& b) {
-  constexpr int64_t kLargestShift = int64_t{1} << 56;
-  if (a.min() >= 0 && b.min() >= 0) return ib->Sizes({a}) / ib->Sizes({b});
-  if (!b.is_constant() || b.min() <= 0 || b.min() > kLargestShift || a.min() < -kLargestShift) {
-    return ib->Apply("FloorDiv", {ib->Sizes({a}), ib->Sizes({b})});
-  }
-  const SymInt lift = CeilDiv(-a.min(), b);
-  return ib->Sizes({a + lift * b}) / b - lift;
-}
+// Writes sizes as i64[1] tensors, each subexpression once.
+class SizeSpeller {
+ public:
+  explicit SizeSpeller(const IrBuilder* ib) : ib_(ib) {}
 
-// An i64[1]. The expression's operands come back through `Sizes`, and equal ones are merged later.
-NodePtr Spelled(const IrBuilder* ib, const SymInt& size) {
-  using enum SymInt::Kind;
-  if (size.kind() == kSymbol) return ib->ReadSymbol(size);
-  const Dims parts = size.operands();
-  if (size.kind() == kFloorDiv) return FlooredQuotient(ib, parts[0], parts[1]);
-  NodePtrList nodes;
-  for (const SymInt& part : parts) nodes.push_back(ib->Sizes({part}));
-  switch (size.kind()) {
-    case kSum:
-      return std::accumulate(nodes.begin() + 1, nodes.end(), nodes[0], std::plus<NodePtr>());
-    case kProduct:
-      return std::accumulate(nodes.begin() + 1, nodes.end(), nodes[0], std::multiplies<NodePtr>());
-    case kMod:
-      return ib->Apply("FloorMod", nodes);
-    case kMin:
-      return ib->Minimum(nodes[0], nodes[1]);
-    case kMax:
-      return ib->Maximum(nodes[0], nodes[1]);
-    case kBcast:
-      return ib->Select(ib->Equal(nodes[0], 1), nodes[1], nodes[0]);
-    default:
-      return ib->Tensor({size.constant()});
+  NodePtr Spell(const SymInt& size) {
+    if (size.is_constant()) return ib_->Tensor({size.constant()});
+    const auto found = spelled_.find(size);
+    if (found != spelled_.end()) return found->second;
+    const NodePtr node =
+        size.kind() == SymInt::Kind::kSymbol ? ib_->ReadSymbol(size) : Compound(size);
+    return spelled_[size] = node;
   }
-}
+
+ private:
+  struct Hash {
+    size_t operator()(const SymInt& size) const { return size.Hash(); }
+  };
+
+  NodePtr Compound(const SymInt& size) {
+    using enum SymInt::Kind;
+    const Dims parts = size.operands();
+    if (size.kind() == kFloorDiv) return FlooredQuotient(parts[0], parts[1]);
+    NodePtrList nodes;
+    for (const SymInt& part : parts) nodes.push_back(Spell(part));
+    switch (size.kind()) {
+      case kSum:
+        return std::accumulate(nodes.begin() + 1, nodes.end(), nodes[0], std::plus<>());
+      case kProduct:
+        return std::accumulate(nodes.begin() + 1, nodes.end(), nodes[0], std::multiplies<>());
+      case kMod:
+        return ib_->Apply("FloorMod", nodes);
+      case kMin:
+        return ib_->Minimum(nodes[0], nodes[1]);
+      case kMax:
+        return ib_->Maximum(nodes[0], nodes[1]);
+      default:
+        return ib_->Select(ib_->Equal(nodes[0], 1), nodes[1], nodes[0]);
+    }
+  }
+
+  // Div truncates, which is the same as flooring only for a dividend that is not negative.
+  NodePtr FlooredQuotient(const SymInt& a, const SymInt& b) {
+    constexpr int64_t kLargestLift = int64_t{1} << 56;
+    const NodePtr dividend = Spell(a);
+    const NodePtr divisor = Spell(b);
+    if (a.min() >= 0 && b.min() >= 0) return dividend / divisor;
+    if (!b.is_constant() || b.min() <= 0 || b.min() > kLargestLift || a.min() < -kLargestLift) {
+      return ib_->Apply("FloorDiv", {dividend, divisor});
+    }
+    const SymInt lift = CeilDiv(-a.min(), b);
+    return (dividend + lift * b) / divisor - lift;
+  }
+
+  const IrBuilder* ib_;
+  std::unordered_map<SymInt, NodePtr, Hash> spelled_;
+};
 
 REG_EXPANDER_FUNC("Sizes").SetBody(BODYFUNC(ib) {
   const auto values = ib->attr<Dims>("values");
+  SizeSpeller speller(ib);
   NodePtrList elements;
-  for (const SymInt& value : values) elements.push_back(Spelled(ib, value));
+  for (const SymInt& value : values) elements.push_back(speller.Spell(value));
   const NodePtr list = ib->Reshape(ib->Concat(elements, 0), ib->attr<Dims>("shape"));
   return {ib->Cast(list, ib->attr<DType>("dtype"))};
 });
