@@ -25,9 +25,9 @@ Flags = tuple[str, ...]
 
 
 def flags_of(command: str) -> Flags:
-    """Those that bear on parsing, which leaves out the compiler's own and precompiled headers."""
+    """Those of parsing and warnings, without GCC's own or those of precompiled headers."""
     words = shlex.split(command.replace("-isystem ", "-isystem"))
-    return tuple(word for word in words if re.match("-(I|D|isystem|std=)", word))
+    return tuple(word for word in words if re.match("-(I|D|isystem|std=|W(?!invalid-pch|no-restrict))", word))
 
 
 def find_batches(build: Path, paths: list[Path]) -> list[tuple[Flags, list[Path]]]:

@@ -18,7 +18,7 @@ namespace expander::cli {
 struct Option {
   // "-o,--output", or for a positional argument a name such as "IN".
   std::string names;
-  // What the help calls the value, such as "FILE".
+  // What the help calls the value, such as "FILE", unless there are choices.
   std::string value_name;
   // A bool is a flag, a number may not be negative, and a list grows with each use.
   std::variant<bool*, int64_t*, std::string*, std::vector<std::string>*> value;

@@ -50,7 +50,10 @@ void AddOption(CLI::App& app, const Option& option) {
   added->allow_extra_args(option.separator == Option::Separator::kSpace);
   if (option.separator == Option::Separator::kComma) added->delimiter(',');
   if (std::holds_alternative<int64_t*>(option.value)) added->check(CheckCount);
-  if (!option.choices.empty()) added->check(CLI::IsMember(option.choices));
+  if (!option.choices.empty()) {
+    added->check(CLI::IsMember(option.choices).description(""));
+    added->type_name(Join(option.choices, "|"));
+  }
 }
 
 int ReportBadUsage(const CLI::App& app, const std::string& message) {
