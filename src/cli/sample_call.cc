@@ -18,28 +18,18 @@ namespace expander::cli {
 namespace {
 
 // A type stands for an input of the graph, and a tensor for a constant.
-constexpr std::array kSampleOperands = {"f32[n, 4]",
-                                        "f32[4, 4]",
-                                        "f32[4, 4, 4, 4]",
-                                        "f32[4, 4, 4]",
-                                        "i64[4, 4]",
-                                        "bool[4, 4]",
-                                        "f32[4]",
-                                        "f32[]",
-                                        "i8[4, 4]",
-                                        "i64[4]",
-                                        "i64[1](1)",
-                                        "i64[2](2, 2)",
-                                        "i64[](1)",
-                                        "i8[](0)",
-                                        "f32[](1.0)",
-                                        "f32[4, 2]",
-                                        "i64[4, 1]",
-                                        "f32[4, 4, 4, 2]",
-                                        "i64[4](1, 1, 2, 2)",
+constexpr std::array kSampleOperands = {"f32[n, 4]",       "f32[4, 4]",
+                                        "f32[4, 4, 4, 4]", "f32[4, 4, 4]",
+                                        "i64[4, 4]",       "bool[4, 4]",
+                                        "f32[4]",          "f32[]",
+                                        "i8[4, 4]",        "i64[4]",
+                                        "i64[1](1)",       "i64[2](2, 2)",
+                                        "i64[](1)",        "i8[]",
+                                        "f32[4, 2]",       "i64[4, 1]",
+                                        "f32[4, 4, 4, 2]", "i64[4](1, 1, 2, 2)",
                                         "i8[4, 4, 4, 4]"};
-constexpr std::array kSampleAttributes = {"1",      "[2, 2]", "2",   "[1, 1]",
-                                          "[1, 0]", "0",      "[4]", "\"add\""};
+constexpr std::array kSampleAttributes = {"1", "[2, 2]", "2",       "[1, 1]",   "[1, 0]",
+                                          "0", "[4]",    "\"add\"", "\"ij->i\""};
 constexpr std::array kSampleDTypes = {"i8", "f16"};
 
 // An operand or an attribute of the call. An empty value leaves it out.
@@ -128,6 +118,8 @@ std::optional<std::string> Search(const std::string& op, const SignatureParts& s
       if (slot.is_optional && bits() % 2 == 0) slot.value = "";
     }
     const std::string text = CallText(op, call);
+    // A call on a constant would fold away, and show nothing.
+    if (!call.empty() && call.front().value.ends_with(')')) continue;
     absl::StatusOr<Graph> graph = ParseXir(text);
     if (graph.ok()) graph = Expand(*graph, target);
     if (graph.ok()) return text;

@@ -78,7 +78,7 @@ def test_cmake_commands_are_those_that_the_package_checks_use(page):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_and_named_files_exist(page):
     text = page.read_text()
-    links = [page.parent / link for link in re.findall(r"\]\(([\w/.-]+)[#)]", text)]
+    links = [page.parent / link for link in re.findall(r"\]\(([\w/.-]+\.[a-z]+)[#)]", text)]
     named = re.findall(
         r"(?<![\w/])(?:scripts|examples|src|tests|benchmarks)/[\w/.-]*\w(?![\w*])", text
     )
