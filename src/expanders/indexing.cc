@@ -18,6 +18,13 @@ NodePtr Positions(const IrBuilder* ib, const NodePtr& indices, const SymInt& siz
   return ib->Gather(ib->Iota(size), indices, 0);
 }
 
+// The row-major offset of the given positions along the leading axes of `x`.
+NodePtr OffsetIn(const NodePtr& x, const NodePtrList& positions) {
+  NodePtr offset = positions.front();
+  for (int64_t i = 1; i < std::ssize(positions); ++i) offset = offset * x->dim(i) + positions[i];
+  return offset;
+}
+
 // Returns `axis` as a position, given that `indices` has one entry per element to pick from `x`.
 int64_t ElementAxis(const NodePtr& x, const NodePtr& indices, int64_t axis) {
   RequireRank(indices, "indices", x->rank());
@@ -34,15 +41,13 @@ REG_EXPANDER_FUNC("GatherElements").Takes("x, indices; axis").SetBody(BODYFUNC(i
   const auto& x = ib->input(0);
   const auto& indices = ib->input(1);
   const int64_t axis = ElementAxis(x, indices, ib->attr<int64_t>("axis"));
-  NodePtr offset;
+  NodePtrList positions;
   for (int64_t i = 0; i < x->rank(); ++i) {
-    NodePtr index = i == axis ? indices : IndexAlong(ib, indices, i);
-    if (i == axis || !ProvablyLessEqual(indices->dim(i), x->dim(i))) {
-      index = Positions(ib, index, x->dim(i));
-    }
-    offset = offset ? offset * x->dim(i) + index : index;
+    const NodePtr index = i == axis ? indices : IndexAlong(ib, indices, i);
+    const bool fits = i != axis && ProvablyLessEqual(indices->dim(i), x->dim(i));
+    positions.push_back(fits ? index : Positions(ib, index, x->dim(i)));
   }
-  return {ib->Gather(Flattened(ib, x), offset, 0)};
+  return {ib->Gather(Flattened(ib, x), OffsetIn(x, positions), 0)};
 });
 
 // The last axis of `indices` holds coordinates into the axes of `x` that follow the batch axes.
@@ -54,20 +59,18 @@ REG_EXPANDER_FUNC("GatherND").Takes("x, indices; batch_dims=0").SetBody(BODYFUNC
           "batch_dims must lie below the ranks of ", x->type(), " and ", indices->type(),
           ", but is ", batch_dims);
   const int64_t indexed = batch_dims + ib->StaticSize(indices->dim(-1));
-  Require(indexed <= x->rank(), "the indices ", indices->type(), " address ", indexed, " axes of ",
-          x->type());
-  for (int64_t i = 0; i < batch_dims; ++i) indices = WithSize(ib, indices, i, x->dim(i));
-
-  NodePtr row = ib->Full(DimsBefore(indices, -1), 0, DType::kI64);
-  for (int64_t i = 0; i < indexed; ++i) {
-    const auto coordinate = [&] {
-      return ib->Squeeze(ib->Slice(indices, -1, i - batch_dims, i - batch_dims + 1), -1);
-    };
-    row = row * x->dim(i) +
-          (i < batch_dims ? IndexAlong(ib, row, i) : Positions(ib, coordinate(), x->dim(i)));
+  Require(batch_dims < indexed && indexed <= x->rank(), "the indices ", indices->type(),
+          " address ", indexed, " axes of ", x->type());
+  NodePtrList positions;
+  for (int64_t i = 0; i < batch_dims; ++i) {
+    indices = WithSize(ib, indices, i, x->dim(i));
+    positions.push_back(IndexAlong(ib, indices, i));
+  }
+  for (int64_t i = 0; i < indexed - batch_dims; ++i) {
+    positions.push_back(Positions(ib, ib->Slice(indices, -1, i, i + 1), x->dim(batch_dims + i)));
   }
   const Dims rows = Joined({{Product(DimsBefore(x, indexed))}, DimsFrom(x, indexed)});
-  return {ib->Gather(ib->Reshape(x, rows), row, 0)};
+  return {ib->Gather(ib->Reshape(x, rows), ib->Squeeze(OffsetIn(x, positions), -1), 0)};
 });
 
 // out[indices[i, j], j] takes in updates[i, j], for axis 0.
