@@ -1,7 +1,9 @@
 #include "ir/xir_literals.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cstring>
+#include <iterator>
 #include <limits>
 #include <memory>
 #include <utility>
@@ -9,6 +11,7 @@
 
 #include "absl/strings/escaping.h"
 #include "ir/dtype_table.h"
+#include "ir/polynomial.h"
 #include "ir/shapes.h"
 #include "ir/tensor_text.h"
 #include "support/limits.h"
@@ -147,13 +150,15 @@ uint64_t LiteralParser::ParseMagnitude() {
 
 SymInt LiteralParser::ParseSum(int depth, bool negative) {
   Require(depth <= kMaxNesting, "this expression nests deeper than ", kMaxNesting);
-  SymInt sum = ParseProduct(depth, negative || lexer_.Accept("-"));
+  const SymInt first = ParseProduct(depth, negative || lexer_.Accept("-"));
+  // Adding the terms one by one would take quadratic time.
+  std::vector<Term> terms = Polynomial::TermsOf(first);
   while (lexer_.At("+") || lexer_.At("-")) {
     const bool subtract = lexer_.Next().text == "-";
-    const SymInt term = ParseProduct(depth, false);
-    sum = subtract ? sum - term : sum + term;
+    const SymInt next = ParseProduct(depth, false);
+    std::ranges::move(Polynomial::TermsOf(subtract ? -next : next), std::back_inserter(terms));
   }
-  return sum;
+  return Polynomial::Sum(std::move(terms));
 }
 
 SymInt LiteralParser::ParseProduct(int depth, bool negative) {

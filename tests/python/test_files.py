@@ -138,6 +138,10 @@ BAD_FILES = {
     "overflow.xir": (xir_with("%y = Iota() {size = 4294967296*4294967296}"), "overflows"),
     "short_data.xir": (xir_with('%y = Neg(f32[100000000000]"AAAA")'), "but there are 3"),
     "rank.xir": (xir_with(f"%y = Reshape(%x) {{shape = {[2] + [1] * 40}}}"), "limit of 32"),
+    "long_sum.xir": (
+        xir_with(f"%y = Iota() {{size = {'+'.join(f'n{i}' for i in range(10**5))}}}"),
+        "4096",
+    ),
     "nested.xir": (xir_with("%y = Op() {a = " + "[" * 10**6), "deeper than 64"),
     "misspelt_op.target": (b"onnx.Exp\nonnx.exp f32\nSofmax", "Softmax"),
     "dtype.target": (b"Add\nExp f33", ":2"),
