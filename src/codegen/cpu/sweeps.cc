@@ -1,0 +1,277 @@
+// The general loop nest. With the lanes along a reduced axis, a work item is a row, which each pass
+// sweeps with its totals in registers. With the lanes along a parallel axis, a work item is a strip
+// of that axis, and each step along the reduced axes sweeps the strip, whose totals lie in cache.
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "codegen/cpu/schedules.h"
+#include "codegen/cpu/vector_printer.h"
+#include "llvm/ADT/STLExtras.h"
+
+namespace expander {
+namespace {
+
+using Kind = Instr::Kind;
+
+// Elements of the lane axis in one piece of work.
+constexpr int64_t kStrip = 4096;
+constexpr int64_t kStripWithTotals = 512;
+// An f32 total takes at most about this many terms, and is then added to an f64 one.
+constexpr int64_t kTermsPerBlock = 64;
+// Results larger than this would only push everything else out of the caches.
+constexpr int64_t kStreamedBytes = int64_t{24} << 20;
+// Below this many elements, a kernel is not worth the longer source of interleaved vectors.
+constexpr int64_t kSmallKernel = 1024;
+
+class Sweeps {
+ public:
+  Sweeps(const Kernel& kernel, std::optional<size_t> lane_axis, const InstructionSet& isa)
+      : kernel_(kernel), printer_(kernel, lane_axis, isa), out_(printer_.out()), passes_(PassesOf(kernel)),
+        reduced_(kernel.reduced_axes()) {
+    for (size_t axis = 0; axis < kernel.axes.size(); ++axis) {
+      if (axis == lane_axis) {
+        lane_ = kernel.axes[axis];
+      } else {
+        (kernel.axes[axis].reduced ? steps_ : items_).push_back(kernel.axes[axis]);
+      }
+    }
+    if (!lane_) return;
+    strip_ = reduced_ == 0 || lane_->reduced ? kStrip : kStripWithTotals;
+    range_ = {0, lane_->extent, GranuleOf(lane_->extent)};
+    if (lane_->extent.max() <= strip_) return;
+    const SymInt count = CeilDiv(lane_->extent, strip_);
+    const SymInt strip = printer_.Variable("strip", count);
+    (lane_->reduced ? steps_ : items_).push_back({strip, count});
+    range_.begin = strip * strip_;
+    range_.end = Min(range_.begin + strip_, lane_->extent);
+  }
+
+  Launch Print() && {
+    ChoosePlaces();
+    StreamLargeResults();
+    printer_.ForEachItem(items_, [&] {
+      for (const Pass& pass : passes_) {
+        std::vector<InstrId> roots = pass.before;
+        std::erase_if(roots, [&](InstrId id) {
+          return printer_.IsVector(id) && kernel_[id].kind != Kind::kStore && !kept_.contains(id);
+        });
+        printer_.Sweep(roots, RangeFor(roots));
+        if (!pass.sinks.empty()) PrintPass(pass);
+      }
+    });
+    return printer_.Finish(PointsOf(items_, ~AxisSet{0}));
+  }
+
+ private:
+  bool LanesCombine() const { return lane_ && lane_->reduced; }
+  bool VariesInRow(InstrId id) const { return (kernel_[id].axes & reduced_) != 0; }
+
+  // What a pass computes along the reduced axes, given the values that are kept for it.
+  std::vector<InstrId> BodyOf(const std::vector<InstrId>& roots) const {
+    return Needed(kernel_, roots, [&](InstrId id) { return !VariesInRow(id) || kept_.contains(id); });
+  }
+
+  VectorPrinter::Range RangeFor(const std::vector<InstrId>& roots) const {
+    VectorPrinter::Range range = range_;
+    if (!lane_ || (reduced_ != 0 && !LanesCombine()) || kernel_.CountOf(kernel_.all_axes()).max() < kSmallKernel) return range;
+    const size_t length = Needed(kernel_, roots, [&](InstrId id) { return !printer_.IsVector(id); }).size();
+    const bool combines = std::ranges::any_of(roots, [&](InstrId id) { return kernel_[id].combines(); });
+    range.copies = length <= 48 ? 4 : (length <= 128 ? 2 : 1);
+    if (length < 8 && !combines) range.copies = 1;
+    while (range.copies > 1 && range.copies * printer_.lanes() > lane_->extent.max()) range.copies /= 2;
+    return range;
+  }
+
+  void ChoosePlaces() {
+    if (!lane_ || reduced_ == 0) return;
+    if (LanesCombine()) return KeepCostlyValues();
+    const auto keep = [&](InstrId id) {
+      if (printer_.IsVector(id) && kernel_[id].kind != Kind::kCheckedIndex && kept_.insert(id).second) {
+        printer_.KeepAt(id, strip_places_[id] = StripPlace(kernel_[id].dtype));
+      }
+    };
+    for (InstrId id = 0; id < kernel_.size(); ++id) {
+      const Instr& instr = kernel_[id];
+      if (instr.combines() || instr.kind == Kind::kScan) keep(id);
+      if (IsBlocked(id) && printer_.IsVector(id)) exact_places_[id] = StripPlace(DType::kF64);
+      if (!instr.combines() && !VariesInRow(id)) continue;
+      for (const InstrId operand : instr.operands) {
+        if (!VariesInRow(operand)) keep(operand);
+      }
+    }
+  }
+
+  VectorPrinter::Place StripPlace(DType dtype) { return {printer_.Scratch(dtype, strip_), lane_->index - range_.begin}; }
+
+  // A value that a later pass needs again is kept for the row, unless it is as quick to redo.
+  void KeepCostlyValues() {
+    const SymInt width = CeilDiv(lane_->extent, printer_.lanes()) * printer_.lanes();
+    SymInt offset;
+    SymInt count = width;
+    for (const Axis& axis : kernel_.axes) {
+      if (!axis.reduced || axis.index == lane_->index) continue;
+      offset = offset * axis.extent + axis.index;
+      count = count * axis.extent;
+    }
+    std::set<InstrId> seen;
+    for (const Pass& pass : passes_) {
+      std::vector<InstrId> body = BodyOf(pass.sinks);
+      for (InstrId id = kernel_.size(); id-- > 0;) {
+        if (!seen.contains(id) || !printer_.IsVector(id) || kernel_[id].kind == Kind::kCheckedIndex ||
+            !std::ranges::binary_search(body, id) || BodyOf({id}).size() < 3) {
+          continue;
+        }
+        kept_.insert(id);
+        printer_.KeepAt(id, {printer_.Scratch(kernel_[id].dtype, count), offset * width + lane_->index});
+        body = BodyOf(pass.sinks);
+      }
+      seen.insert(body.begin(), body.end());
+    }
+  }
+
+  void StreamLargeResults() {
+    SymInt bytes;
+    for (const KernelBuffer& buffer : kernel_.buffers) {
+      if (buffer.written) bytes = bytes + buffer.elements * static_cast<int64_t>(ByteSize(buffer.dtype));
+    }
+    if (!kernel_.ordered) printer_.StreamStoresIf(IsLess(kStreamedBytes, bytes));
+  }
+
+  bool IsBlocked(InstrId id) const {
+    const Instr& instr = kernel_[id];
+    const int64_t spread = LanesCombine() ? printer_.lanes() * 4 : 1;
+    return instr.combines() && instr.op == MetaOp::Add && instr.dtype == DType::kF32 && !steps_.empty() &&
+           kernel_.CountOf(reduced_).max() > kTermsPerBlock * spread;
+  }
+
+  void PrintPass(const Pass& pass) {
+    const VectorPrinter::Range range = RangeFor(pass.sinks);
+    std::vector<InstrId> totals;
+    for (const InstrId id : Needed(kernel_, pass.sinks, [&](InstrId operand) { return !VariesInRow(operand); })) {
+      if (kernel_[id].combines() || kernel_[id].kind == Kind::kScan) totals.push_back(id);
+    }
+    std::vector<InstrId> blocked = totals;
+    std::erase_if(blocked, [&](InstrId id) { return !IsBlocked(id); });
+    for (const InstrId id : totals) StartTotal(id, range.copies);
+
+    const std::string terms = Text("terms", &pass - passes_.data());
+    if (!blocked.empty()) out_.Line("i64 ", terms, " = 0;");
+    ForEachStep(0, [&] {
+      if (!blocked.empty()) {
+        out_.Nested(Text("if (", terms, " >= ", kTermsPerBlock, ")"), [&] {
+          out_.Line(terms, " = 0;");
+          for (const InstrId id : blocked) EndBlock(id, range.copies);
+        });
+        const int64_t width = int64_t{printer_.lanes()} * range.copies;
+        out_.Line(terms, " += ", LanesCombine() ? out_.Index(CeilDiv(Min(lane_->extent, strip_), width)) : "1", ";");
+      }
+      printer_.Sweep(pass.sinks, range, [&] { PrefetchNextRow(pass, range.copies); });
+    });
+    for (const InstrId id : totals) {
+      if (kernel_[id].combines()) FinishTotal(id, range.copies);
+    }
+  }
+
+  void ForEachStep(size_t depth, const std::function<void()>& body) {
+    if (depth == steps_.size()) return printer_.Scope("", body);
+    printer_.For(steps_[depth], [&] { ForEachStep(depth + 1, body); });
+  }
+
+  // Later passes work in cache, and would leave the memory idle.
+  void PrefetchNextRow(const Pass& pass, int copies) {
+    if (!LanesCombine() || items_.empty() || passes_.size() < 2 || &pass != &passes_[1]) return;
+    const SymInt& row = items_.back().index;
+    for (const InstrId id : Needed(kernel_, passes_.front().sinks)) {
+      const Instr& load = kernel_[id];
+      if (load.kind != Kind::kLoad || !load.operands.empty() || !load.offset.Uses(row) || StrideOf(load.offset, lane_->index) != 1) continue;
+      const auto line = static_cast<int>(64 / ByteSize(kernel_.buffers[load.buffer].dtype));
+      for (int ahead = 0; ahead < copies * printer_.lanes(); ahead += line) {
+        out_.Line("__builtin_prefetch(b", load.buffer, " + ", out_.Index(Replace(load.offset, row, row + 1) + ahead), ", 0, 2);");
+      }
+    }
+  }
+
+  int LanesOfTotal(InstrId id) const { return LanesCombine() || printer_.IsVector(id) ? printer_.lanes() : 1; }
+
+  std::string Identity(InstrId id, DType dtype) {
+    CDialect& dialect = printer_.dialect();
+    const std::string literal = dialect.Literal(dtype, kernel_[id].bits);
+    return LanesOfTotal(id) > 1 ? dialect.Splat(dtype, printer_.lanes(), literal) : literal;
+  }
+
+  // Calls `body` with the lvalues of each total of `id`, and of the f64 total that it goes into.
+  void ForEachTotal(InstrId id, int copies, const std::function<void(const std::string&, const std::string&)>& body) {
+    if (!printer_.IsVector(id)) {
+      for (int copy = 0; copy < (LanesCombine() ? copies : 1); ++copy) body(Text("a", id, "_", copy), Text("exact", id));
+      return;
+    }
+    printer_.ForEachVector(range_, [&] {
+      // Vectors of f64 are twice as wide as the scratch is aligned.
+      const auto exact = exact_places_.find(id);
+      body(printer_.AtPlace(kernel_[id].dtype, strip_places_.at(id)),
+           exact == exact_places_.end() ? "" : printer_.dialect().At(DType::kF64, printer_.lanes(), Text(exact->second.array, " + ", out_.Index(exact->second.offset))));
+    });
+  }
+
+  void StartTotal(InstrId id, int copies) {
+    const DType dtype = kernel_[id].dtype;
+    CDialect& dialect = printer_.dialect();
+    const bool in_strip = printer_.IsVector(id);
+    if (IsBlocked(id) && !in_strip) out_.Line(dialect.Type(DType::kF64, LanesOfTotal(id)), " exact", id, " = {0};");
+    ForEachTotal(id, copies, [&](const std::string& total, const std::string& exact) {
+      out_.Line(in_strip ? "" : dialect.Type(dtype, LanesOfTotal(id)) + " ", total, " = ", Identity(id, dtype), ";");
+      if (in_strip && IsBlocked(id)) out_.Line(exact, " = ", Identity(id, DType::kF64), ";");
+    });
+  }
+
+  void EndBlock(InstrId id, int copies) {
+    ForEachTotal(id, copies, [&](const std::string& total, const std::string& exact) {
+      out_.Line(exact, " += ", printer_.dialect().Convert(DType::kF64, LanesOfTotal(id), total), ";");
+      out_.Line(total, " = ", Identity(id, DType::kF32), ";");
+    });
+  }
+
+  void FinishTotal(InstrId id, int copies) {
+    const Instr& instr = kernel_[id];
+    CDialect& dialect = printer_.dialect();
+    const int lanes = LanesOfTotal(id);
+    if (IsBlocked(id)) {
+      ForEachTotal(id, 1, [&](const std::string& total, const std::string& exact) {
+        out_.Line(total, " += ", dialect.Convert(DType::kF32, lanes, exact), ";");
+      });
+    }
+    printer_.MarkComputed(id);
+    if (printer_.IsVector(id)) return;
+    const auto total = [&](int copy) { return Text("a", id, "_", copy); };
+    for (int half = LanesCombine() ? copies / 2 : 0; half > 0; half /= 2) {
+      for (int copy = 0; copy < half; ++copy) {
+        out_.Line(total(copy), " = ", out_.Accumulate(instr, total(copy), {total(copy + half)}, lanes), ";");
+      }
+    }
+    out_.Line("const ", instr.dtype, " v", id, " = ", lanes > 1 ? dialect.Across(instr.op, instr.dtype, lanes, total(0)) : total(0), ";");
+  }
+
+  const Kernel& kernel_;
+  VectorPrinter printer_;
+  Printer& out_;
+  const std::vector<Pass> passes_;
+  const AxisSet reduced_;
+  std::optional<Axis> lane_;
+  int64_t strip_ = 0;
+  VectorPrinter::Range range_;
+  // The loops over the work items, and those inside each pass. Neither has the lane axis itself.
+  std::vector<Axis> items_;
+  std::vector<Axis> steps_;
+  std::set<InstrId> kept_;
+  std::map<InstrId, VectorPrinter::Place> strip_places_;
+  std::map<InstrId, VectorPrinter::Place> exact_places_;
+};
+
+}  // namespace
+
+Launch PrintSweeps(const Kernel& kernel, std::optional<size_t> lane_axis, const InstructionSet& isa) {
+  return Sweeps(kernel, lane_axis, isa).Print();
+}
+
+}  // namespace expander

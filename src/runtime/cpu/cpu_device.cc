@@ -1,0 +1,146 @@
+#include "runtime/cpu/cpu_device.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <sstream>
+#include <utility>
+
+#include "codegen/cpu/cpu_schedule.h"
+#include "runtime/host_memory.h"
+#include "runtime/native_library.h"
+#include "runtime/program.h"
+#include "runtime/thread_pool.h"
+#include "support/strings.h"
+
+namespace expander {
+namespace {
+
+// Work, in the units of `Dispatch::work`, that takes a few microseconds: about what it costs to
+// hand something to another thread.
+constexpr int64_t kWorkPerPiece = 200'000;
+constexpr int kMaxThreads = 1024;
+
+// The tensor must outlive it.
+class BorrowedMemory final : public Memory {
+ public:
+  explicit BorrowedMemory(const std::byte* data) : data_(const_cast<std::byte*>(data)) {}
+  std::byte* host_data() const override { return data_; }
+
+ private:
+  std::byte* data_;
+};
+
+struct CpuKernel final : LoadedKernel {
+  using Function = void (*)(void* const*, const int64_t*, int64_t, int64_t, std::byte*, int64_t*);
+  explicit CpuKernel(std::shared_ptr<void> address) : address(std::move(address)) {}
+  Function function() const { return reinterpret_cast<Function>(address.get()); }
+
+  std::shared_ptr<void> address;
+};
+
+std::vector<std::string> CompilerCommand(const InstructionSet& isa) {
+  const char* chosen = std::getenv("EXPANDER_CC");  // NOLINT(concurrency-mt-unsafe)
+  const std::vector<std::string> names = chosen != nullptr && *chosen != '\0' ? std::vector<std::string>{chosen} : std::vector<std::string>{"cc", "gcc", "clang"};
+  const std::optional<std::string> compiler = FindProgram(names);
+  Require(compiler.has_value(), "the cpu backend needs a C compiler, but there is no ", Join(names, " or "),
+          "; install one, name one in EXPANDER_CC, or use --backend interp");
+  std::vector<std::string> command = {*compiler};
+  const std::vector<std::string> flags = isa.CompilerFlags();
+  command.insert(command.end(), flags.begin(), flags.end());
+  const char* extra = std::getenv("EXPANDER_CFLAGS");  // NOLINT(concurrency-mt-unsafe)
+  std::istringstream words(extra != nullptr ? extra : "");
+  for (std::string word; words >> word;) command.push_back(word);
+  return command;
+}
+
+class CpuDevice final : public HostMemoryDevice {
+ public:
+  explicit CpuDevice(int threads)
+      : isa_(InstructionSet::OfHost()), schedule_(MakeCpuSchedule(isa_, threads)), compiler_(CompilerCommand(isa_)),
+        workers_(threads), pool_(threads) {}
+
+  std::string name() const override {
+    return Text("cpu (", isa_.vector_bytes * 8, "-bit vectors, ", workers_.size(), workers_.size() == 1 ? " thread)" : " threads)");
+  }
+  const Schedule& schedule() const override { return *schedule_; }
+
+  std::vector<std::unique_ptr<LoadedKernel>> Load(const std::vector<const Launch*>& launches, const std::function<void()>& done) override {
+    std::vector<std::string> sources;
+    sources.reserve(launches.size());
+    for (const Launch* launch : launches) sources.push_back(launch->source);
+    std::vector<std::unique_ptr<LoadedKernel>> kernels;
+    for (std::shared_ptr<void>& address : compiler_.Load(sources, "kernel", done)) {
+      kernels.push_back(std::make_unique<CpuKernel>(std::move(address)));
+    }
+    return kernels;
+  }
+
+  std::shared_ptr<Memory> Borrow(const Tensor& tensor) override {
+    return tensor.size() > 0 ? std::make_shared<BorrowedMemory>(tensor.data()) : nullptr;
+  }
+
+  std::optional<IndexFault> Run(Batch& batch, std::span<double> microseconds) override {
+    for (size_t i = 0; i < batch.dispatches.size(); ++i) {
+      if (microseconds.empty()) {
+        Run(batch.dispatches[i]);
+      } else {
+        microseconds[i] += MicrosecondsOf([&] { Run(batch.dispatches[i]); });
+      }
+      if (batch.dispatches[i].launch->checks.empty()) continue;
+      std::optional<IndexFault> found;
+      for (Worker& worker : workers_) {
+        const auto [check, index] = std::exchange(worker.fault, {});
+        if (check != 0 && !found) found = {i, static_cast<size_t>(check - 1), index};
+      }
+      if (found) return found;
+    }
+    return {};
+  }
+
+ private:
+  struct alignas(64) Worker {
+    std::shared_ptr<Memory> scratch;
+    int64_t scratch_bytes = 0;
+    std::array<int64_t, 2> fault{};
+  };
+
+  void Run(const Dispatch& dispatch) {
+    addresses_.clear();
+    for (const MemoryRange& range : dispatch.buffers) addresses_.push_back(AddressOf(range));
+    const int64_t items = dispatch.grid[0];
+    const int64_t threads = std::ssize(workers_);
+    const int64_t pieces = threads == 1 ? 1 : std::clamp<int64_t>(dispatch.work / kWorkPerPiece, 1, std::min(items, 16 * threads));
+    for (Worker& worker : std::span(workers_).first(pieces == 1 ? 1 : threads)) {
+      if (worker.scratch && worker.scratch_bytes >= dispatch.scratch_bytes) continue;
+      worker.scratch = Allocate(Aligned(dispatch.scratch_bytes));
+      worker.scratch_bytes = dispatch.scratch_bytes;
+    }
+    const auto work = [&, function = static_cast<const CpuKernel*>(dispatch.kernel)->function()](int thread, int64_t begin, int64_t end) {
+      Worker& worker = workers_[thread];
+      function(addresses_.data(), dispatch.sizes.data(), begin, end, worker.scratch->host_data(), worker.fault.data());
+    };
+    if (pieces == 1) {
+      work(0, 0, items);
+    } else {
+      pool_.Run(items, items / pieces, work);
+    }
+  }
+
+  InstructionSet isa_;
+  std::unique_ptr<Schedule> schedule_;
+  NativeCompiler compiler_;
+  std::vector<void*> addresses_;
+  std::vector<Worker> workers_;
+  ThreadPool pool_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> OpenCpuDevice(const CompileOptions& options) {
+  Require(options.threads >= 0 && options.threads <= kMaxThreads, "the number of threads must be at most ", kMaxThreads,
+          " and not negative, but is ", options.threads);
+  return std::make_unique<CpuDevice>(options.threads > 0 ? options.threads : AvailableCores());
+}
+
+}  // namespace expander

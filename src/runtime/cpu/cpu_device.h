@@ -1,0 +1,15 @@
+// Runs C kernels on this machine's cores.
+#ifndef EXPANDER_RUNTIME_CPU_CPU_DEVICE_H_
+#define EXPANDER_RUNTIME_CPU_CPU_DEVICE_H_
+
+#include <memory>
+
+#include "runtime/device.h"
+
+namespace expander {
+
+std::unique_ptr<Device> OpenCpuDevice(const CompileOptions& options);
+
+}  // namespace expander
+
+#endif  // EXPANDER_RUNTIME_CPU_CPU_DEVICE_H_

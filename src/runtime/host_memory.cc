@@ -1,0 +1,44 @@
+#include "runtime/host_memory.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <new>
+
+namespace expander {
+namespace {
+
+constexpr size_t kHugePage = size_t{2} << 20;
+
+class OwnedMemory final : public Memory {
+ public:
+  explicit OwnedMemory(size_t bytes)
+      : alignment_{bytes >= kHugePage ? kHugePage : Device::kAlignment},
+        data_(static_cast<std::byte*>(operator new(bytes, alignment_, std::nothrow))) {
+    Require(data_ != nullptr, "out of memory: cannot allocate ", bytes, " bytes");
+#ifdef MADV_HUGEPAGE
+    if (bytes >= kHugePage) madvise(data_, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+#endif
+  }
+  OwnedMemory(const OwnedMemory&) = delete;
+  OwnedMemory& operator=(const OwnedMemory&) = delete;
+  ~OwnedMemory() override { operator delete(data_, alignment_); }
+
+  std::byte* host_data() const override { return data_; }
+
+ private:
+  std::align_val_t alignment_;
+  std::byte* data_;
+};
+
+}  // namespace
+
+std::shared_ptr<Memory> HostMemoryDevice::Allocate(size_t bytes) { return std::make_shared<OwnedMemory>(bytes); }
+
+void HostMemoryDevice::Upload(const std::byte* from, const MemoryRange& to) { std::copy_n(from, to.bytes, AddressOf(to)); }
+
+void HostMemoryDevice::Download(const MemoryRange& from, std::byte* to) { std::copy_n(AddressOf(from), from.bytes, to); }
+
+void HostMemoryDevice::Copy(const MemoryRange& from, const MemoryRange& to) { Download(from, AddressOf(to)); }
+
+}  // namespace expander

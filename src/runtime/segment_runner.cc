@@ -1,0 +1,215 @@
+#include "runtime/segment_runner.h"
+
+#include <algorithm>
+#include <set>
+
+#include "ir/graph_walk.h"
+#include "ir/meta_op_table.h"
+#include "llvm/ADT/STLExtras.h"
+#include "support/files.h"
+#include "support/limits.h"
+
+namespace expander {
+
+Workspace::Workspace(const LaunchPlan& plan, Device& device, const LoadedKernels& kernels)
+    : plan(plan), device(device), kernels(kernels), pool(device), values(plan.buffers.size()), uses(plan.buffers.size()) {
+  for (const ValueId root : Roots(plan.graph)) ++uses[root];
+  ForEachSegment(plan.segments, [&](const Segment& segment) {
+    for (const Launch& launch : segment.launches) {
+      for (const KernelBuffer& buffer : launch.buffers) ++uses[buffer.id];
+    }
+    if (segment.barrier == nullptr) return;
+    for (const ValueId operand : segment.barrier->operands) ++uses[operand];
+    for (const Block& block : segment.barrier->blocks) {
+      for (const ValueId result : block.results) ++uses[result];
+    }
+  });
+}
+
+const Holding& Workspace::Get(BufferId id) {
+  Holding& value = values[id];
+  if (value.range.memory) return value;
+  const Buffer& buffer = plan.buffers[id];
+  const auto bytes = static_cast<size_t>(sizes.Evaluate(buffer.bytes()));
+  const Tensor tensor = buffer.tensor ? buffer.tensor.as<Tensor>() : Tensor();
+  if (tensor.dtype() == buffer.dtype) value.range = {device.Borrow(tensor), 0, bytes};
+  if (value.range.memory) return value;
+  value.range = {device.Allocate(Device::Aligned(bytes)), 0, bytes};
+  if (buffer.tensor && bytes > 0) {
+    device.Upload((tensor.dtype() == buffer.dtype ? tensor : tensor.Converted(buffer.dtype)).data(), value.range);
+  }
+  return value;
+}
+
+Holding Workspace::Upload(const Tensor& tensor) {
+  Holding holding = pool.Acquire(tensor.byte_size());
+  if (tensor.size() > 0) device.Upload(tensor.data(), holding.range);
+  return holding;
+}
+
+SegmentRunner::SegmentRunner(const Segment& segment, Workspace& workspace) : segment_(segment), workspace_(workspace) {
+  const auto note = [&](const SymInt& size) {
+    for (const SymInt& symbol : size.symbols()) symbols_.emplace(symbol.name(), 0);
+  };
+  const Graph& graph = workspace.plan.graph;
+  for (const Operation* node : segment.size_checks) {
+    ForEachSymbolicSize(node->attrs, note);
+    for (const ValueId id : llvm::concat<const ValueId>(node->operands, node->results)) {
+      std::ranges::for_each(*graph.type(id).shape, note);
+    }
+  }
+  for (const ValueId id : segment.escaping) note(workspace.plan.buffers[id].elements);
+  for (const Launch& launch : segment.launches) {
+    for (const KernelBuffer& buffer : launch.buffers) note(buffer.elements);
+    std::ranges::for_each(launch.sizes, note);
+    std::ranges::for_each(launch.grid, note);
+    note(launch.scratch_bytes);
+  }
+}
+
+void SegmentRunner::Run() {
+  Workspace& w = workspace_;
+  if (SizesChanged() || !bound_) {
+    bound_ = false;
+    CheckSizes();
+    ComputeConstants();
+    Bind();
+    bound_ = true;
+  }
+  for (const auto& [id, bytes] : escaping_bytes_) w.values[id] = {};
+  for (const auto& [id, bytes] : escaping_bytes_) w.values[id] = w.pool.Acquire(bytes);
+  if (w.arena_bytes < arena_bytes_) {
+    w.arena_bytes = 0;
+    w.arena = nullptr;
+    w.arena = w.device.Allocate(arena_bytes_);
+    w.arena_bytes = arena_bytes_;
+  }
+  for (Dispatch& dispatch : batch_.dispatches) {
+    for (auto [range, buffer] : llvm::zip(dispatch.buffers, dispatch.launch->buffers)) {
+      const auto local = in_arena_.find(buffer.id);
+      MemoryRange actual = local == in_arena_.end() ? w.Get(buffer.id).range : MemoryRange{w.arena, local->second.offset, local->second.bytes};
+      if (actual == range) continue;
+      batch_.recording = nullptr;
+      range = std::move(actual);
+    }
+  }
+  Submit(batch_, w.profile != nullptr);
+}
+
+// One at a time, so that a weight and its packed form are not both held for long.
+void SegmentRunner::ComputeConstants() {
+  Workspace& w = workspace_;
+  for (const Launch& launch : llvm::drop_begin(segment_.launches, constants_done_)) {
+    if (std::optional<Dispatch> dispatch = launch.constant ? DispatchOf(launch) : std::nullopt) {
+      for (auto [range, buffer] : llvm::zip(dispatch->buffers, launch.buffers)) range = w.Get(buffer.id).range;
+      Batch batch{{*std::move(dispatch)}};
+      Submit(batch, false);
+    }
+    ++constants_done_;
+    for (const KernelBuffer& buffer : launch.buffers) {
+      if (!launch.constant || --w.uses[buffer.id] > 0) continue;
+      w.values[buffer.id] = {};
+      if (const Attr& weight = w.plan.buffers[buffer.id].tensor) {
+        const auto tensor = weight.as<Tensor>();
+        ReleaseMappedPages({reinterpret_cast<const char*>(tensor.data()), tensor.byte_size()});
+      }
+    }
+  }
+}
+
+bool SegmentRunner::SizesChanged() {
+  bool changed = false;
+  for (auto& [name, value] : symbols_) {
+    const auto found = workspace_.sizes.values().find(name);
+    Require(found != workspace_.sizes.values().end(), "nothing defines the size ", name);
+    changed |= std::exchange(value, found->second) != found->second;
+  }
+  return changed;
+}
+
+void SegmentRunner::CheckSizes() const {
+  const Graph& graph = workspace_.plan.graph;
+  const SymbolLookup lookup = workspace_.sizes.lookup();
+  for (const Operation* node : segment_.size_checks) {
+    try {
+      std::vector<TensorType> types;
+      for (const ValueId operand : node->operands) types.push_back(Substitute(graph.type(operand), lookup));
+      Attrs attrs = Substitute(node->attrs, lookup);
+      Typing typing{.attrs = attrs};
+      for (const TensorType& type : types) typing.operands.push_back(&type);
+      const Dims actual = *InferType(*MetaOpNamed(node->op), typing).shape;
+      const Dims expected = Substitute(*graph.type(node->results.front()).shape, lookup);
+      Require(actual == expected, "expected a result of shape ", expected, ", but these sizes give ", actual);
+    } catch (const Error& error) {
+      Fail(Describe(*node), ": ", error.what());
+    }
+  }
+}
+
+size_t SegmentRunner::BytesOf(BufferId id) const {
+  const Buffer& buffer = workspace_.plan.buffers[id];
+  const int64_t elements = workspace_.sizes.Evaluate(buffer.elements);
+  Require(elements >= 0 && elements <= kMaxSize, "a tensor would have ", elements, " elements");
+  return elements * ByteSize(buffer.dtype);
+}
+
+std::optional<Dispatch> SegmentRunner::DispatchOf(const Launch& launch) const {
+  const SizeBindings& sizes = workspace_.sizes;
+  Dispatch dispatch{&launch, workspace_.kernels.at(launch.source).get()};
+  for (size_t i = 0; i < launch.grid.size(); ++i) {
+    if ((dispatch.grid[i] = sizes.Evaluate(launch.grid[i])) <= 0) return {};
+  }
+  dispatch.buffers.resize(launch.buffers.size());
+  dispatch.sizes = sizes.Evaluate(launch.sizes);
+  dispatch.scratch_bytes = sizes.Evaluate(launch.scratch_bytes);
+  dispatch.work = sizes.Evaluate(launch.flops);
+  for (const KernelBuffer& buffer : launch.buffers) dispatch.work += static_cast<int64_t>(BytesOf(buffer.id));
+  return dispatch;
+}
+
+void SegmentRunner::Bind() {
+  const Buffers& buffers = workspace_.plan.buffers;
+  batch_.recording = nullptr;
+  batch_.dispatches.clear();
+  escaping_bytes_.clear();
+  for (const ValueId id : segment_.escaping) {
+    if (!buffers[id].constant) escaping_bytes_.emplace_back(id, BytesOf(id));
+  }
+  const std::set<BufferId> escaping(segment_.escaping.begin(), segment_.escaping.end());
+  std::unordered_map<BufferId, size_t> positions;
+  std::vector<Lifetime> lifetimes;
+  for (const auto& [step, launch] : llvm::enumerate(segment_.launches)) {
+    if (launch.constant) continue;
+    for (const KernelBuffer& buffer : launch.buffers) {
+      if (buffer.written && !escaping.contains(buffer.id) && positions.try_emplace(buffer.id, lifetimes.size()).second) {
+        lifetimes.push_back({BytesOf(buffer.id), step, step});
+      }
+      if (const auto local = positions.find(buffer.id); local != positions.end()) lifetimes[local->second].last = step;
+    }
+    if (std::optional<Dispatch> dispatch = DispatchOf(launch)) batch_.dispatches.push_back(*std::move(dispatch));
+  }
+  arena_bytes_ = PlanArena(lifetimes);
+  in_arena_.clear();
+  for (const auto& [id, position] : positions) in_arena_.emplace(id, lifetimes[position]);
+}
+
+void SegmentRunner::Submit(Batch& batch, bool profiled) const {
+  if (batch.dispatches.empty()) return;
+  Workspace& w = workspace_;
+  std::vector<double> microseconds(profiled ? batch.dispatches.size() : 0);
+  if (const std::optional<IndexFault> fault = w.device.Run(batch, microseconds)) {
+    const IndexCheck& check = batch.dispatches[fault->dispatch].launch->checks.at(fault->check);
+    Fail(Describe(*check.node), ": the index ", fault->index, " is out of range for size ", w.sizes.Evaluate(check.size));
+  }
+  for (const auto& [time, dispatch] : llvm::zip(microseconds, batch.dispatches)) {
+    const Launch* launch = dispatch.launch;
+    auto entry = std::ranges::find(*w.profile, launch, &std::pair<const Launch*, KernelProfile>::first);
+    if (entry == w.profile->end()) entry = w.profile->insert(entry, {launch, {KernelName(launch->source), launch->source_nodes}});
+    const auto flops = static_cast<double>(w.sizes.Evaluate(launch->flops));
+    entry->second.microseconds += time;
+    entry->second.flops += flops;
+    entry->second.bytes += static_cast<double>(dispatch.work) - flops;
+  }
+}
+
+}  // namespace expander
