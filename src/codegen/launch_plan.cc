@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "codegen/lowering.h"
+#include "fmt/format.h"
 #include "ir/graph_walk.h"
 #include "ir/meta_op_table.h"
 #include "ir/shapes.h"
@@ -141,6 +142,10 @@ class LaunchPlanner {
 };
 
 }  // namespace
+
+std::string KernelName(const std::string& source) {
+  return fmt::format("kernel_{:012x}", std::hash<std::string>()(source) >> 16);
+}
 
 Launch LaunchOf(const Kernel& kernel) {
   Launch launch{.buffers = kernel.buffers, .checks = kernel.checks};

@@ -29,12 +29,17 @@ struct Launch {
   std::vector<IndexCheck> checks;
   // Arithmetic operations, for profiles and for deciding whether threads pay.
   SymInt flops;
+  // Stands in for the launch before it at other sizes, so it does not count as a further kernel.
+  bool alternative = false;
 
   // The planner fills in the rest.
   std::vector<std::string> source_nodes;
   // Reads only constants, so it runs once.
   bool constant = false;
 };
+
+// Such as "kernel_3fa85f64c2d1", for profiles and file names.
+std::string KernelName(const std::string& source);
 
 // A launch with the kernel's buffers, checks and count of operations.
 Launch LaunchOf(const Kernel& kernel);

@@ -15,9 +15,9 @@ using enum MetaOp;
 
 bool Among(MetaOp op, std::initializer_list<MetaOp> ops) { return std::ranges::count(ops, op) > 0; }
 
-bool TakesEverything(MetaOp /*op*/, DType /*dtype*/) { return true; }
+bool TakesEverything(MetaOp /*op*/, const Call& /*call*/) { return true; }
 
-bool AicoreTakes(MetaOp op, DType /*dtype*/) {
+bool AicoreTakes(MetaOp op, const Call& /*call*/) {
   return std::ranges::count(kMissingOnAicore, op) == 0;
 }
 
@@ -26,17 +26,29 @@ bool IsLibraryFunction(MetaOp op) {
   return Among(op, {Exp, Log, Erf, Sin, Cos, Tanh, Sinh, Cosh, Rsqrt});
 }
 
-bool CpuTakes(MetaOp op, DType dtype) {
-  return !IsLibraryFunction(op) || (dtype == DType::kF64 && op != Rsqrt);
+// A register tile reads windows where they lie, so their padding has to be in memory. With one
+// filter in each group there is no tile.
+bool NeedsPaddingInMemory(const Call& conv) {
+  const auto pads = [&](const char* name) {
+    return std::ranges::any_of(conv.attrs.at(name).as<Dims>(),
+                               [](const SymInt& pad) { return pad != 0; });
+  };
+  return (pads("pads_before") || pads("pads_after")) &&
+         conv.operands[1]->dim(0) != conv.attrs.at("groups").as<SymInt>();
 }
 
-bool GpuTakes(MetaOp op, DType dtype) {
-  return !IsLibraryFunction(op) && (op != Rem || !IsFloat(dtype));
+bool CpuTakes(MetaOp op, const Call& call) {
+  if (op == Conv) return !NeedsPaddingInMemory(call);
+  return !IsLibraryFunction(op) || (call.operands[0]->dtype() == DType::kF64 && op != Rsqrt);
+}
+
+bool GpuTakes(MetaOp op, const Call& call) {
+  return !IsLibraryFunction(op) && (op != Rem || !IsFloat(call.operands[0]->dtype()));
 }
 
 struct BuiltIn {
   std::string_view name;
-  bool (*takes)(MetaOp, DType);
+  bool (*takes)(MetaOp, const Call&);
 };
 constexpr std::array kBuiltIns = {BuiltIn{"primitives", TakesEverything}, BuiltIn{"cpu", CpuTakes},
                                   BuiltIn{"vulkan", GpuTakes}, BuiltIn{"metal", GpuTakes},
@@ -52,11 +64,10 @@ absl::StatusOr<Target> BuiltInTarget(std::string_view name) {
     return absl::InvalidArgumentError(
         Text("there is no built-in target ", Quoted(name), "; there are ", Join(names)));
   }
-  return Target{
-      std::string(name), std::string(name), [takes = found->takes](const Call& call) {
-        const std::optional<MetaOp> op = MetaOpNamed(call.op);
-        return op && takes(*op, call.operands.empty() ? DType::kI64 : call.operands[0]->dtype());
-      }};
+  return Target{std::string(name), std::string(name), [takes = found->takes](const Call& call) {
+                  const std::optional<MetaOp> op = MetaOpNamed(call.op);
+                  return op && takes(*op, call);
+                }};
 }
 
 absl::StatusOr<Target> LoadTarget(const std::string& name_or_path) {

@@ -130,13 +130,23 @@ REG_EXPANDER_FUNC("MatMul").AsAlternative("sum of products").ComputeInF32().SetB
                         false)};
 });
 
+NodePtr PaddedInput(const IrBuilder* ib) {
+  return ib->Pad(ib->input(0), Joined({{0, 0}, ib->attr<Dims>("pads_before")}),
+                 Joined({{0, 0}, ib->attr<Dims>("pads_after")}), 0);
+}
+
+REG_EXPANDER_FUNC("Conv").ForProcessor("cpu").SetBody(BODYFUNC(ib) {
+  const Dims none(ib->input(0)->rank() - 2, 0);
+  return {ib->Conv(PaddedInput(ib), ib->input(1), ib->attr("strides"), ib->attr("dilations"), none,
+                   none, ib->attr<int64_t>("groups"))};
+});
+
 // Each window becomes a column, which the filters of its group multiply.
 REG_EXPANDER_FUNC("Conv").SetBody(BODYFUNC(ib) {
   const auto& w = ib->input(1);
   const auto groups = ib->attr<int64_t>("groups");
   const int64_t rank = w->rank() - 2;
-  NodePtr x = ib->Pad(ib->input(0), Joined({{0, 0}, ib->attr<Dims>("pads_before")}),
-                      Joined({{0, 0}, ib->attr<Dims>("pads_after")}), 0);
+  NodePtr x = PaddedInput(ib);
   ShapeVector perm = AxesBetween(0, 2 + 2 * rank);
   for (int64_t i = 0; i < rank; ++i) {
     x = ib->Unfold(x, i - rank, w->dim(2 + i), ib->attr<ShapeVector>("strides")[i],

@@ -74,6 +74,10 @@ struct IndexFault {
 class Device {
  public:
   static constexpr size_t kAlignment = 256;
+  // What to allocate for `bytes`.
+  static size_t Aligned(size_t bytes) {
+    return (bytes / kAlignment + (bytes % kAlignment != 0 || bytes == 0 ? 1 : 0)) * kAlignment;
+  }
 
   virtual ~Device() = default;
 
@@ -98,9 +102,6 @@ class Device {
   // The time that the device itself spent in the last `Run`, if it can tell.
   virtual std::optional<double> last_microseconds() const { return {}; }
 };
-
-// backends.cc holds the one table of these.
-std::unique_ptr<Device> OpenDevice(Backend backend, const CompileOptions& options);
 
 }  // namespace expander
 

@@ -17,8 +17,13 @@ namespace {
 class DeviceProgram final : public Program {
  public:
   DeviceProgram(std::unique_ptr<LaunchPlan> plan, Device& device, const LoadedKernels& kernels)
-      : plan_(std::move(plan)), graph_(plan_->graph), roots_(Roots(graph_)), workspace_(*plan_, device, kernels) {
-    ForEachSegment(plan_->segments, [&](const Segment& segment) { runners_.try_emplace(&segment, segment, workspace_); });
+      : plan_(std::move(plan)),
+        graph_(plan_->graph),
+        roots_(Roots(graph_)),
+        workspace_(*plan_, device, kernels) {
+    ForEachSegment(plan_->segments, [&](const Segment& segment) {
+      runners_.try_emplace(&segment, segment, workspace_);
+    });
   }
 
   std::vector<Tensor> Run(const std::vector<Tensor>& inputs) override {
@@ -29,9 +34,10 @@ class DeviceProgram final : public Program {
     outputs.reserve(roots_.size());
     for (const ValueId root : roots_) {
       const Holding& value = workspace_.Get(root);
-      const bool is_input = std::ranges::any_of(graph_.body.arguments, [&](ValueId id) { return workspace_.values[id].range == value.range; });
-      std::byte* data = value.lease && !is_input ? value.range.memory->host_data() : nullptr;
-      outputs.push_back(data != nullptr ? Tensor(graph_.type(root).dtype, ShapeOf(root), data, value.lease) : Download(root));
+      std::byte* data = value.lease ? value.range.memory->host_data() : nullptr;
+      outputs.push_back(data != nullptr
+                            ? Tensor(graph_.type(root).dtype, ShapeOf(root), data, value.lease)
+                            : Download(root));
     }
     return outputs;
   }
@@ -66,7 +72,9 @@ class DeviceProgram final : public Program {
   size_t kernels() const override {
     size_t count = 0;
     ForEachSegment(plan_->segments, [&](const Segment& segment) {
-      count += std::ranges::count_if(segment.launches, [](const Launch& launch) { return !launch.constant && !launch.alternative; });
+      count += std::ranges::count_if(segment.launches, [](const Launch& launch) {
+        return !launch.constant && !launch.alternative;
+      });
     });
     return count;
   }
@@ -86,10 +94,14 @@ class DeviceProgram final : public Program {
     ShapeVector shape;
   };
 
-  ShapeVector ShapeOf(ValueId id) const { return workspace_.sizes.Evaluate(*graph_.type(id).shape); }
+  ShapeVector ShapeOf(ValueId id) const {
+    return workspace_.sizes.Evaluate(*graph_.type(id).shape);
+  }
 
   void SetInputs(const std::vector<Tensor>& inputs) {
-    const auto same_type = [](const Tensor& tensor, const auto& type) { return tensor.dtype() == type.first && tensor.shape() == type.second; };
+    const auto same_type = [](const Tensor& tensor, const auto& type) {
+      return tensor.dtype() == type.first && tensor.shape() == type.second;
+    };
     if (inputs.empty() || !std::ranges::equal(inputs, input_types_, same_type)) {
       input_types_.clear();
       workspace_.sizes.BindInputs(graph_, inputs);
@@ -98,8 +110,10 @@ class DeviceProgram final : public Program {
     for (const auto& [id, input] : llvm::zip(graph_.body.arguments, inputs)) {
       Holding& value = workspace_.values[id];
       if (workspace_.uses[id] == 0) continue;
-      const bool borrowed = value.range.memory && !value.lease && value.range.memory->host_data() == input.data();
-      value = {{borrowed ? value.range.memory : workspace_.device.Borrow(input), 0, input.byte_size()}};
+      const bool borrowed =
+          value.range.memory && !value.lease && value.range.memory->host_data() == input.data();
+      value = {
+          {borrowed ? value.range.memory : workspace_.device.Borrow(input), 0, input.byte_size()}};
       if (!value.range.memory) value = workspace_.Upload(input);
     }
   }
@@ -126,9 +140,12 @@ class DeviceProgram final : public Program {
   }
 
   Tensor Download(ValueId id) {
-    if (const Attr& constant = plan_->buffers[id].tensor; constant && std::ranges::count(roots_, id) == 0) return constant.as<Tensor>();
+    if (const Attr& constant = plan_->buffers[id].tensor;
+        constant && std::ranges::count(roots_, id) == 0)
+      return constant.as<Tensor>();
     Tensor tensor = Tensor::Uninitialized(graph_.type(id).dtype, ShapeOf(id));
-    if (tensor.size() > 0) workspace_.device.Download(workspace_.Get(id).range, tensor.mutable_data());
+    if (tensor.size() > 0)
+      workspace_.device.Download(workspace_.Get(id).range, tensor.mutable_data());
     return tensor;
   }
 
@@ -152,16 +169,19 @@ class DeviceProgram final : public Program {
       } else if (op == MetaOp::ReadSizes) {
         const Tensor sizes = Download(node.operands.front());
         int64_t i = 0;
-        for (const SymInt& symbol : AttrOf<Dims>(node, "symbols")) workspace_.sizes.Bind(symbol.name(), sizes.GetInt(i++));
+        for (const SymInt& symbol : AttrOf<Dims>(node, "symbols"))
+          workspace_.sizes.Bind(symbol.name(), sizes.GetInt(i++));
       } else {
-        workspace_.values[node.results.front()] = workspace_.Upload(Evaluate(op, {Download(node.operands.front())}, node.attrs));
+        workspace_.values[node.results.front()] =
+            workspace_.Upload(Evaluate(op, {Download(node.operands.front())}, node.attrs));
       }
     }
   }
 
   void RunIf(const Segment& segment) {
     const Operation& node = *segment.barrier;
-    const Block& taken = BlockNamed(node, Download(node.operands[0]).GetInt(0) != 0 ? "then_branch" : "else_branch");
+    const Block& taken =
+        BlockNamed(node, Download(node.operands[0]).GetInt(0) != 0 ? "then_branch" : "else_branch");
     RunSegments(segment.blocks[&taken - node.blocks.data()]);
     for (const auto& [to, from] : llvm::zip(node.results, taken.results)) Give(to, Take(from));
   }
@@ -178,21 +198,26 @@ class DeviceProgram final : public Program {
     for (int64_t trip = 0; trip < limit && go_on; ++trip) {
       if (workspace_.uses[body.arguments[0]] > 0) {
         workspace_.values[body.arguments[0]] = {};
-        workspace_.values[body.arguments[0]] = workspace_.Upload(Tensor::FromInts(DType::kI64, {}, {trip}));
+        workspace_.values[body.arguments[0]] =
+            workspace_.Upload(Tensor::FromInts(DType::kI64, {}, {trip}));
       }
-      for (size_t i = 0; i < carried.size(); ++i) Give(body.arguments[i + 2], std::move(carried[i]));
+      for (size_t i = 0; i < carried.size(); ++i)
+        Give(body.arguments[i + 2], std::move(carried[i]));
       RunSegments(segment.blocks.front());
       go_on = Download(body.results[0]).GetInt(0) != 0;
       for (size_t i = 0; i < carried.size(); ++i) carried[i] = Take(body.results[i + 1]);
-      for (size_t i = 0; i < stacks.size(); ++i) Push(stacks[i], Take(body.results[i + 1 + carried.size()]), node);
+      for (size_t i = 0; i < stacks.size(); ++i)
+        Push(stacks[i], Take(body.results[i + 1 + carried.size()]), node);
     }
 
     for (size_t i = 0; i < carried.size(); ++i) Give(node.results[i], std::move(carried[i]));
     for (size_t i = 0; i < stacks.size(); ++i) {
       const ValueId id = node.results[carried.size() + i];
       Passed& stack = stacks[i];
-      if (stack.shape.empty()) stack = {workspace_.pool.Acquire(0), workspace_.sizes.EmptyStackShape(graph_.type(id))};
-      stack.holding.range.bytes = Product(Dims(stack.shape.begin(), stack.shape.end())).constant() * ByteSize(graph_.type(id).dtype);
+      if (stack.shape.empty())
+        stack = {workspace_.pool.Acquire(0), workspace_.sizes.EmptyStackShape(graph_.type(id))};
+      stack.holding.range.bytes = Product(Dims(stack.shape.begin(), stack.shape.end())).constant() *
+                                  ByteSize(graph_.type(id).dtype);
       Give(id, std::move(stack));
     }
   }
@@ -204,7 +229,8 @@ class DeviceProgram final : public Program {
       stack.shape.insert(stack.shape.begin(), 0);
     }
     if (!std::ranges::equal(llvm::drop_begin(stack.shape), slice.shape)) {
-      Fail(Describe(loop), ": a scanned value must keep its shape, but is ", slice.shape, " after a stack of ", stack.shape);
+      Fail(Describe(loop), ": a scanned value must keep its shape, but is ", slice.shape,
+           " after a stack of ", stack.shape);
     }
     const size_t bytes = slice.holding.range.bytes;
     const size_t used = bytes * stack.shape.front()++;
@@ -228,7 +254,8 @@ class DeviceProgram final : public Program {
 
 class DeviceCompiler final : public Compiler {
  public:
-  DeviceCompiler(std::unique_ptr<Device> device, CompileOptions options) : device_(std::move(device)), options_(std::move(options)) {}
+  DeviceCompiler(std::unique_ptr<Device> device, CompileOptions options)
+      : device_(std::move(device)), options_(std::move(options)) {}
 
   std::unique_ptr<Program> Compile(const Graph& graph, const Bindings& bindings) override {
     std::unique_ptr<LaunchPlan> plan;
@@ -240,7 +267,9 @@ class DeviceCompiler final : public Compiler {
   }
 
   ExecutableStats stats() const override {
-    return {.device = device_->name(), .kernels_loaded = kernels_.size(), .compile_ms = microseconds_ / 1000};
+    return {.device = device_->name(),
+            .kernels_loaded = kernels_.size(),
+            .compile_ms = microseconds_ / 1000};
   }
 
  private:
@@ -249,14 +278,16 @@ class DeviceCompiler final : public Compiler {
     std::set<std::string_view> seen;
     ForEachSegment(plan.segments, [&](const Segment& segment) {
       for (const Launch& launch : segment.launches) {
-        if (!kernels_.contains(launch.source) && seen.insert(launch.source).second) missing.push_back(&launch);
+        if (!kernels_.contains(launch.source) && seen.insert(launch.source).second)
+          missing.push_back(&launch);
       }
     });
     size_t done = 0;
     auto loaded = device_->Load(missing, [&] {
       if (options_.progress) options_.progress(++done, missing.size());
     });
-    for (auto [launch, kernel] : llvm::zip(missing, loaded)) kernels_.emplace(launch->source, std::move(kernel));
+    for (auto [launch, kernel] : llvm::zip(missing, loaded))
+      kernels_.emplace(launch->source, std::move(kernel));
   }
 
   const std::unique_ptr<Device> device_;
@@ -267,7 +298,8 @@ class DeviceCompiler final : public Compiler {
 
 }  // namespace
 
-std::unique_ptr<Compiler> MakeDeviceCompiler(std::unique_ptr<Device> device, const CompileOptions& options) {
+std::unique_ptr<Compiler> MakeDeviceCompiler(std::unique_ptr<Device> device,
+                                             const CompileOptions& options) {
   return std::make_unique<DeviceCompiler>(std::move(device), options);
 }
 

@@ -179,9 +179,8 @@ absl::StatusOr<Backend> BackendNamed(std::string_view name) {
 absl::StatusOr<Executable> Compile(const Graph& graph, Backend backend,
                                    const CompileOptions& options) {
   return Catching([&] {
-    if (backend != Backend::kInterp)
-      throw Unsupported("this backend is not built; use --backend interp");
-    return Executable(std::make_shared<Executable::Impl>(graph, options, MakeInterpreter()));
+    return Executable(
+        std::make_shared<Executable::Impl>(graph, options, MakeCompiler(backend, options)));
   });
 }
 

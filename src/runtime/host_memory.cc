@@ -33,12 +33,20 @@ class OwnedMemory final : public Memory {
 
 }  // namespace
 
-std::shared_ptr<Memory> HostMemoryDevice::Allocate(size_t bytes) { return std::make_shared<OwnedMemory>(bytes); }
+std::shared_ptr<Memory> HostMemoryDevice::Allocate(size_t bytes) {
+  return std::make_shared<OwnedMemory>(bytes);
+}
 
-void HostMemoryDevice::Upload(const std::byte* from, const MemoryRange& to) { std::copy_n(from, to.bytes, AddressOf(to)); }
+void HostMemoryDevice::Upload(const std::byte* from, const MemoryRange& to) {
+  std::copy_n(from, to.bytes, AddressOf(to));
+}
 
-void HostMemoryDevice::Download(const MemoryRange& from, std::byte* to) { std::copy_n(AddressOf(from), from.bytes, to); }
+void HostMemoryDevice::Download(const MemoryRange& from, std::byte* to) {
+  std::copy_n(AddressOf(from), from.bytes, to);
+}
 
-void HostMemoryDevice::Copy(const MemoryRange& from, const MemoryRange& to) { Download(from, AddressOf(to)); }
+void HostMemoryDevice::Copy(const MemoryRange& from, const MemoryRange& to) {
+  Download(from, AddressOf(to));
+}
 
 }  // namespace expander

@@ -14,7 +14,9 @@ class HostMemoryDevice : public Device {
   void Copy(const MemoryRange& from, const MemoryRange& to) override;
 };
 
-inline std::byte* AddressOf(const MemoryRange& range) { return range.memory->host_data() + range.offset; }
+inline std::byte* AddressOf(const MemoryRange& range) {
+  return range.memory->host_data() + range.offset;
+}
 
 }  // namespace expander
 

@@ -30,7 +30,8 @@ std::string Setting(const char* name) {
 
 fs::path ChosenFolder() {
   if (const std::string chosen = Setting("EXPANDER_CACHE_DIR"); !chosen.empty()) return chosen;
-  if (const std::string base = Setting("XDG_CACHE_HOME"); !base.empty()) return fs::path(base) / "expander";
+  if (const std::string base = Setting("XDG_CACHE_HOME"); !base.empty())
+    return fs::path(base) / "expander";
   const std::string home = Setting("HOME");
   return home.empty() ? fs::path() : fs::path(home) / ".cache" / "expander";
 }
@@ -39,11 +40,13 @@ fs::path ChosenFolder() {
 bool MakePrivate(const fs::path& folder) {
   mkdir(folder.c_str(), S_IRWXU);
   struct stat status{};
-  return stat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
-         (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+  return stat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
+         status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
 }
 
-std::string HashOf(std::string_view bytes) { return fmt::format("{:016x}", std::hash<std::string_view>()(bytes)); }
+std::string HashOf(std::string_view bytes) {
+  return fmt::format("{:016x}", std::hash<std::string_view>()(bytes));
+}
 
 }  // namespace
 
@@ -61,7 +64,9 @@ KernelCache::KernelCache() {
   }
 }
 
-fs::path KernelCache::PathOf(std::string_view key) const { return folder_ / Text(HashOf(key), kEntrySuffix); }
+fs::path KernelCache::PathOf(std::string_view key) const {
+  return folder_ / Text(HashOf(key), kEntrySuffix);
+}
 
 std::optional<std::string> KernelCache::Find(std::string_view key) const {
   if (folder_.empty()) return {};
@@ -82,17 +87,21 @@ std::optional<std::string> KernelCache::Find(std::string_view key) const {
 void KernelCache::Insert(std::string_view key, std::string_view contents) const {
   if (folder_.empty()) return;
   // A full or read-only disk costs only the next run's time.
-  Catching([&] { WriteFileAtomically(PathOf(key).string(), Text(HashOf(contents), key, contents)); }).IgnoreError();
+  Catching([&] {
+    WriteFileAtomically(PathOf(key).string(), Text(HashOf(contents), key, contents));
+  }).IgnoreError();
 }
 
 void KernelCache::Trim() const {
   if (folder_.empty()) return;
   const std::string setting = Setting("EXPANDER_CACHE_MB");
-  const uintmax_t limit = (setting.empty() ? 1024 : std::strtoull(setting.c_str(), nullptr, 10)) << 20;
+  const uintmax_t limit = (setting.empty() ? 1024 : std::strtoull(setting.c_str(), nullptr, 10))
+                          << 20;
   std::vector<std::tuple<fs::file_time_type, uintmax_t, fs::path>> entries;
   uintmax_t total = 0;
   std::error_code error;
-  for (fs::directory_iterator file(folder_, error); !error && file != fs::directory_iterator(); file.increment(error)) {
+  for (fs::directory_iterator file(folder_, error); !error && file != fs::directory_iterator();
+       file.increment(error)) {
     // Files that a killed writer left behind have the suffix inside their names.
     if (file->path().filename().string().find(kEntrySuffix) == std::string::npos) continue;
     std::error_code gone;

@@ -34,16 +34,19 @@ Holding MemoryPool::Acquire(size_t bytes) {
   if (found == blocks_.end()) {
     // A tensor that grows in a loop leaves a trail of blocks that are too small.
     std::erase_if(blocks_, [&](const std::shared_ptr<Block>& block) {
-      return block.use_count() == 1 && block->last_run == run_ && block->capacity < needed && block->capacity > needed / 2;
+      return block.use_count() == 1 && block->last_run == run_ && block->capacity < needed &&
+             block->capacity > needed / 2;
     });
-    found = blocks_.insert(blocks_.end(), std::make_shared<Block>(device_.Allocate(needed), needed));
+    found =
+        blocks_.insert(blocks_.end(), std::make_shared<Block>(device_.Allocate(needed), needed));
   }
   (*found)->last_run = run_;
   return {{(*found)->memory, 0, bytes}, *found};
 }
 
 void MemoryPool::EndRun() {
-  std::erase_if(blocks_, [&](const std::shared_ptr<Block>& block) { return block->last_run + 1 < run_; });
+  std::erase_if(blocks_,
+                [&](const std::shared_ptr<Block>& block) { return block->last_run + 1 < run_; });
   ++run_;
 }
 

@@ -37,7 +37,9 @@ const std::string& ProcessorDescription() {
     std::ifstream file("/proc/cpuinfo");
     std::string text;
     for (std::string line; std::getline(file, line) && !line.empty();) {
-      if (line.starts_with("model name") || line.starts_with("flags") || line.starts_with("Features")) text += line;
+      if (line.starts_with("model name") || line.starts_with("flags") ||
+          line.starts_with("Features"))
+        text += line;
     }
     return text;
   }();
@@ -48,7 +50,8 @@ fs::path MakeWorkFolder() {
   std::error_code error;
   const fs::path base = fs::temp_directory_path(error);
   std::string name = ((error ? fs::path("/tmp") : base) / "expander-XXXXXX").string();
-  if (mkdtemp(name.data()) == nullptr) Fail("cannot make the temporary folder ", name, ": ", Reason(errno), "; set TMPDIR");
+  if (mkdtemp(name.data()) == nullptr)
+    Fail("cannot make the temporary folder ", name, ": ", Reason(errno), "; set TMPDIR");
   return name;
 }
 
@@ -65,7 +68,8 @@ void RunCompiler(std::vector<std::string> command, const std::string& log) {
   arguments.push_back(nullptr);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log.c_str(), O_WRONLY | O_CREAT, S_IRUSR | S_IWUSR);
+  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log.c_str(), O_WRONLY | O_CREAT,
+                                   S_IRUSR | S_IWUSR);
   posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
   pid_t child = 0;
   const int error = posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
@@ -74,7 +78,8 @@ void RunCompiler(std::vector<std::string> command, const std::string& log) {
   int status = 0;
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
-  if (status != 0) Fail(command.front(), " could not compile a kernel:\n", MapFile(log).bytes.substr(0, 2000));
+  if (status != 0)
+    Fail(command.front(), " could not compile a kernel:\n", MapFile(log).bytes.substr(0, 2000));
 }
 
 }  // namespace
@@ -87,7 +92,9 @@ std::optional<std::string> FindProgram(const std::vector<std::string>& names) {
     for (std::string folder; std::getline(folders, folder, ':');) {
       const fs::path file = fs::path(folder) / name;
       std::error_code ignored;
-      if ((is_path || !folder.empty()) && fs::is_regular_file(file, ignored) && access(file.c_str(), X_OK) == 0) return file.string();
+      if ((is_path || !folder.empty()) && fs::is_regular_file(file, ignored) &&
+          access(file.c_str(), X_OK) == 0)
+        return file.string();
     }
   }
   return {};
@@ -107,7 +114,8 @@ void ForEachInParallel(size_t count, const std::function<void(size_t)>& work) {
     }
   };
   std::vector<std::thread> helpers;
-  while (helpers.size() + 1 < std::min<size_t>(count, AvailableCores())) helpers.emplace_back(drain);
+  while (helpers.size() + 1 < std::min<size_t>(count, AvailableCores()))
+    helpers.emplace_back(drain);
   drain();
   for (std::thread& helper : helpers) helper.join();
   if (first_error) std::rethrow_exception(first_error);
@@ -116,12 +124,14 @@ void ForEachInParallel(size_t count, const std::function<void(size_t)>& work) {
 NativeCompiler::NativeCompiler(std::vector<std::string> command) : command_(std::move(command)) {
   std::error_code ignored;
   const fs::path program = fs::canonical(command_.front(), ignored);
-  fingerprint_ = Text(program.string(), " ", fs::file_size(program, ignored), " ",
-                      static_cast<int64_t>(fs::last_write_time(program, ignored).time_since_epoch().count()), "\n",
-                      Join(command_, " "), "\n", ProcessorDescription(), "\n");
+  fingerprint_ =
+      Text(program.string(), " ", fs::file_size(program, ignored), " ",
+           static_cast<int64_t>(fs::last_write_time(program, ignored).time_since_epoch().count()),
+           "\n", Join(command_, " "), "\n", ProcessorDescription(), "\n");
 }
 
-std::vector<std::shared_ptr<void>> NativeCompiler::Load(const std::vector<std::string>& sources, const char* symbol,
+std::vector<std::shared_ptr<void>> NativeCompiler::Load(const std::vector<std::string>& sources,
+                                                        const char* symbol,
                                                         const std::function<void()>& done) const {
   std::vector<std::shared_ptr<void>> functions(sources.size());
   if (sources.empty()) return functions;
@@ -149,7 +159,8 @@ std::vector<std::shared_ptr<void>> NativeCompiler::Load(const std::vector<std::s
     }
     void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
     // NOLINTNEXTLINE(concurrency-mt-unsafe): the message is the thread's own.
-    if (handle == nullptr) Fail("cannot load a kernel: ", dlerror(), "; TMPDIR must allow running code");
+    if (handle == nullptr)
+      Fail("cannot load a kernel: ", dlerror(), "; TMPDIR must allow running code");
     const std::shared_ptr<void> owner(handle, dlclose);
     functions[i] = {owner, dlsym(handle, symbol)};
     Require(functions[i] != nullptr, "a compiled kernel lacks the function ", symbol);
@@ -159,7 +170,9 @@ std::vector<std::shared_ptr<void>> NativeCompiler::Load(const std::vector<std::s
   // Listing the cache takes a while, so a long-lived process does it only now and then.
   static std::atomic<size_t> since_trim = 0;
   constexpr size_t kBuildsPerTrim = 256;
-  if (built > 0 && (since_trim.fetch_add(built) + kBuildsPerTrim - 1) % kBuildsPerTrim + built >= kBuildsPerTrim) cache_.Trim();
+  if (built > 0 &&
+      (since_trim.fetch_add(built) + kBuildsPerTrim - 1) % kBuildsPerTrim + built >= kBuildsPerTrim)
+    cache_.Trim();
   return functions;
 }
 

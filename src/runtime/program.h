@@ -31,6 +31,11 @@ class Compiler {
 };
 
 std::unique_ptr<Compiler> MakeInterpreter();
+class Device;
+std::unique_ptr<Compiler> MakeDeviceCompiler(std::unique_ptr<Device> device,
+                                             const CompileOptions& options);
+// Throws `Error` if the backend cannot be used on this machine.
+std::unique_ptr<Compiler> MakeCompiler(Backend backend, const CompileOptions& options);
 
 template <typename Work>
 double MicrosecondsOf(const Work& work) {

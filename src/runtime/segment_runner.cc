@@ -12,7 +12,12 @@
 namespace expander {
 
 Workspace::Workspace(const LaunchPlan& plan, Device& device, const LoadedKernels& kernels)
-    : plan(plan), device(device), kernels(kernels), pool(device), values(plan.buffers.size()), uses(plan.buffers.size()) {
+    : plan(plan),
+      device(device),
+      kernels(kernels),
+      pool(device),
+      values(plan.buffers.size()),
+      uses(plan.buffers.size()) {
   for (const ValueId root : Roots(plan.graph)) ++uses[root];
   ForEachSegment(plan.segments, [&](const Segment& segment) {
     for (const Launch& launch : segment.launches) {
@@ -36,7 +41,8 @@ const Holding& Workspace::Get(BufferId id) {
   if (value.range.memory) return value;
   value.range = {device.Allocate(Device::Aligned(bytes)), 0, bytes};
   if (buffer.tensor && bytes > 0) {
-    device.Upload((tensor.dtype() == buffer.dtype ? tensor : tensor.Converted(buffer.dtype)).data(), value.range);
+    device.Upload((tensor.dtype() == buffer.dtype ? tensor : tensor.Converted(buffer.dtype)).data(),
+                  value.range);
   }
   return value;
 }
@@ -47,16 +53,16 @@ Holding Workspace::Upload(const Tensor& tensor) {
   return holding;
 }
 
-SegmentRunner::SegmentRunner(const Segment& segment, Workspace& workspace) : segment_(segment), workspace_(workspace) {
+SegmentRunner::SegmentRunner(const Segment& segment, Workspace& workspace)
+    : segment_(segment), workspace_(workspace) {
   const auto note = [&](const SymInt& size) {
     for (const SymInt& symbol : size.symbols()) symbols_.emplace(symbol.name(), 0);
   };
   const Graph& graph = workspace.plan.graph;
   for (const Operation* node : segment.size_checks) {
     ForEachSymbolicSize(node->attrs, note);
-    for (const ValueId id : llvm::concat<const ValueId>(node->operands, node->results)) {
-      std::ranges::for_each(*graph.type(id).shape, note);
-    }
+    for (const ValueId id : node->operands) std::ranges::for_each(*graph.type(id).shape, note);
+    std::ranges::for_each(*graph.type(node->results.front()).shape, note);
   }
   for (const ValueId id : segment.escaping) note(workspace.plan.buffers[id].elements);
   for (const Launch& launch : segment.launches) {
@@ -87,7 +93,9 @@ void SegmentRunner::Run() {
   for (Dispatch& dispatch : batch_.dispatches) {
     for (auto [range, buffer] : llvm::zip(dispatch.buffers, dispatch.launch->buffers)) {
       const auto local = in_arena_.find(buffer.id);
-      MemoryRange actual = local == in_arena_.end() ? w.Get(buffer.id).range : MemoryRange{w.arena, local->second.offset, local->second.bytes};
+      MemoryRange actual = local == in_arena_.end()
+                               ? w.Get(buffer.id).range
+                               : MemoryRange{w.arena, local->second.offset, local->second.bytes};
       if (actual == range) continue;
       batch_.recording = nullptr;
       range = std::move(actual);
@@ -101,7 +109,8 @@ void SegmentRunner::ComputeConstants() {
   Workspace& w = workspace_;
   for (const Launch& launch : llvm::drop_begin(segment_.launches, constants_done_)) {
     if (std::optional<Dispatch> dispatch = launch.constant ? DispatchOf(launch) : std::nullopt) {
-      for (auto [range, buffer] : llvm::zip(dispatch->buffers, launch.buffers)) range = w.Get(buffer.id).range;
+      for (auto [range, buffer] : llvm::zip(dispatch->buffers, launch.buffers))
+        range = w.Get(buffer.id).range;
       Batch batch{{*std::move(dispatch)}};
       Submit(batch, false);
     }
@@ -133,13 +142,15 @@ void SegmentRunner::CheckSizes() const {
   for (const Operation* node : segment_.size_checks) {
     try {
       std::vector<TensorType> types;
-      for (const ValueId operand : node->operands) types.push_back(Substitute(graph.type(operand), lookup));
+      for (const ValueId operand : node->operands)
+        types.push_back(Substitute(graph.type(operand), lookup));
       Attrs attrs = Substitute(node->attrs, lookup);
       Typing typing{.attrs = attrs};
       for (const TensorType& type : types) typing.operands.push_back(&type);
       const Dims actual = *InferType(*MetaOpNamed(node->op), typing).shape;
       const Dims expected = Substitute(*graph.type(node->results.front()).shape, lookup);
-      Require(actual == expected, "expected a result of shape ", expected, ", but these sizes give ", actual);
+      Require(actual == expected, "expected a result of shape ", expected,
+              ", but these sizes give ", actual);
     } catch (const Error& error) {
       Fail(Describe(*node), ": ", error.what());
     }
@@ -163,7 +174,8 @@ std::optional<Dispatch> SegmentRunner::DispatchOf(const Launch& launch) const {
   dispatch.sizes = sizes.Evaluate(launch.sizes);
   dispatch.scratch_bytes = sizes.Evaluate(launch.scratch_bytes);
   dispatch.work = sizes.Evaluate(launch.flops);
-  for (const KernelBuffer& buffer : launch.buffers) dispatch.work += static_cast<int64_t>(BytesOf(buffer.id));
+  for (const KernelBuffer& buffer : launch.buffers)
+    dispatch.work += static_cast<int64_t>(BytesOf(buffer.id));
   return dispatch;
 }
 
@@ -181,12 +193,15 @@ void SegmentRunner::Bind() {
   for (const auto& [step, launch] : llvm::enumerate(segment_.launches)) {
     if (launch.constant) continue;
     for (const KernelBuffer& buffer : launch.buffers) {
-      if (buffer.written && !escaping.contains(buffer.id) && positions.try_emplace(buffer.id, lifetimes.size()).second) {
+      if (buffer.written && !escaping.contains(buffer.id) &&
+          positions.try_emplace(buffer.id, lifetimes.size()).second) {
         lifetimes.push_back({BytesOf(buffer.id), step, step});
       }
-      if (const auto local = positions.find(buffer.id); local != positions.end()) lifetimes[local->second].last = step;
+      if (const auto local = positions.find(buffer.id); local != positions.end())
+        lifetimes[local->second].last = step;
     }
-    if (std::optional<Dispatch> dispatch = DispatchOf(launch)) batch_.dispatches.push_back(*std::move(dispatch));
+    if (std::optional<Dispatch> dispatch = DispatchOf(launch))
+      batch_.dispatches.push_back(*std::move(dispatch));
   }
   arena_bytes_ = PlanArena(lifetimes);
   in_arena_.clear();
@@ -199,12 +214,16 @@ void SegmentRunner::Submit(Batch& batch, bool profiled) const {
   std::vector<double> microseconds(profiled ? batch.dispatches.size() : 0);
   if (const std::optional<IndexFault> fault = w.device.Run(batch, microseconds)) {
     const IndexCheck& check = batch.dispatches[fault->dispatch].launch->checks.at(fault->check);
-    Fail(Describe(*check.node), ": the index ", fault->index, " is out of range for size ", w.sizes.Evaluate(check.size));
+    Fail(Describe(*check.node), ": the index ", fault->index, " is out of range for size ",
+         w.sizes.Evaluate(check.size));
   }
   for (const auto& [time, dispatch] : llvm::zip(microseconds, batch.dispatches)) {
     const Launch* launch = dispatch.launch;
-    auto entry = std::ranges::find(*w.profile, launch, &std::pair<const Launch*, KernelProfile>::first);
-    if (entry == w.profile->end()) entry = w.profile->insert(entry, {launch, {KernelName(launch->source), launch->source_nodes}});
+    auto entry =
+        std::ranges::find(*w.profile, launch, &std::pair<const Launch*, KernelProfile>::first);
+    if (entry == w.profile->end())
+      entry =
+          w.profile->insert(entry, {launch, {KernelName(launch->source), launch->source_nodes}});
     const auto flops = static_cast<double>(w.sizes.Evaluate(launch->flops));
     entry->second.microseconds += time;
     entry->second.flops += flops;

@@ -86,7 +86,8 @@ void ThreadPool::Serve(int thread) {
 void ThreadPool::Drain(int thread) {
   for (size_t i = 0; i < shares_.size(); ++i) {
     Share& share = shares_[(thread + i) % shares_.size()];
-    for (int64_t begin = 0; (begin = share.next.fetch_add(piece_, std::memory_order_relaxed)) < share.end;) {
+    for (int64_t begin = 0;
+         (begin = share.next.fetch_add(piece_, std::memory_order_relaxed)) < share.end;) {
       (*work_)(thread, begin, std::min(begin + piece_, share.end));
     }
   }

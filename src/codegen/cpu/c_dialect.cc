@@ -45,19 +45,22 @@ std::string CDialect::Type(DType dtype, int lanes) {
   std::string name = Dialect::Type(dtype, lanes);
   if (lanes > 1 && defined_.insert(name).second) {
     const DType element = dtype == DType::kBool ? DType::kI32 : dtype;
-    definitions_ += Text("typedef ", element, " ", name, " __attribute__((vector_size(", ByteSize(element) * lanes, ")));\n");
+    definitions_ += Text("typedef ", element, " ", name, " __attribute__((vector_size(",
+                         ByteSize(element) * lanes, ")));\n");
   }
   return name;
 }
 
 std::string CDialect::Convert(DType to, int lanes, const std::string& value) {
-  return lanes == 1 ? Text("(", to, ")", value) : Text("__builtin_convertvector(", value, ", ", Type(to, lanes), ")");
+  return lanes == 1 ? Text("(", to, ")", value)
+                    : Text("__builtin_convertvector(", value, ", ", Type(to, lanes), ")");
 }
 
 std::string CDialect::Splat(DType dtype, int lanes, const std::string& scalar) {
   // Subtracting zero keeps a -0, which adding it would not.
   const std::string zero = Text("(", Type(dtype, lanes), "){0}");
-  return dtype == DType::kBool ? Text("(", zero, " - (i32)", scalar, ")") : Text("((", dtype, ")", scalar, " - ", zero, ")");
+  return dtype == DType::kBool ? Text("(", zero, " - (i32)", scalar, ")")
+                               : Text("((", dtype, ")", scalar, " - ", zero, ")");
 }
 
 std::string CDialect::Apply(const Operation& operation) {
@@ -67,7 +70,8 @@ std::string CDialect::Apply(const Operation& operation) {
   if (op == Select) return Call(operation);
   if (op == Bitcast) return Text("(", Type(result, lanes), ")", x[0]);
   if (op == LogicalNot) return Text("~", x[0]);
-  if (op == LogicalAnd || op == LogicalOr) return Text("(", x[0], op == LogicalAnd ? " & " : " | ", x[1], ")");
+  if (op == LogicalAnd || op == LogicalOr)
+    return Text("(", x[0], op == LogicalAnd ? " & " : " | ", x[1], ")");
   const std::string text = Dialect::Apply(operation);
   // A comparison gives a mask as wide as its operands.
   return result == DType::kBool && SymbolOf(op) != nullptr ? Convert(result, lanes, text) : text;
@@ -83,21 +87,27 @@ std::string CDialect::Call(const Operation& operation) {
     const DType dtype = operation.op == Select && i == 0 ? DType::kBool : operation.dtype;
     parameters.push_back(Text(Type(dtype, lanes), " ", formal.operands[i]));
   }
-  const std::string name = Text(Lowercase(operation.op), formal.last_is_number ? "_number_" : "_", Type(operation.dtype, lanes),
+  const std::string name = Text(Lowercase(operation.op), formal.last_is_number ? "_number_" : "_",
+                                Type(operation.dtype, lanes),
                                 operation.op == Bitcast ? Text("_", operation.result) : "");
   Function(Type(operation.result, lanes), name, [&] {
-    return Text("(", Join(parameters), ") { ", lanes == 1 ? ScalarBody(formal) : VectorBody(formal), " }");
+    return Text("(", Join(parameters), ") { ", lanes == 1 ? ScalarBody(formal) : VectorBody(formal),
+                " }");
   });
   return Text(name, "(", Join(operation.operands), ")");
 }
 
 std::string CDialect::ScalarBody(const Operation& operation) {
   const auto& [op, result, dtype, x, lanes, to_half, last_is_number] = operation;
-  if (op == Bitcast) return Text("union { ", dtype, " from; ", result, " to; } u = {a}; return u.to;");
-  if (op == Maximum || op == Minimum) return Text("return b ", op == Maximum ? ">" : "<", " a || b != b ? b : a;");
-  if (op == Abs && IsInteger(dtype)) return Text("return a < 0 ? ", Apply({Neg, dtype, dtype, x}), " : a;");
+  if (op == Bitcast)
+    return Text("union { ", dtype, " from; ", result, " to; } u = {a}; return u.to;");
+  if (op == Maximum || op == Minimum)
+    return Text("return b ", op == Maximum ? ">" : "<", " a || b != b ? b : a;");
+  if (op == Abs && IsInteger(dtype))
+    return Text("return a < 0 ? ", Apply({Neg, dtype, dtype, x}), " : a;");
   if (op == IsNan || op == IsInf) return Text("return __builtin_", Lowercase(op), "(a);");
-  constexpr auto kRenamed = std::to_array<std::pair<MetaOp, const char*>>({{Abs, "fabs"}, {Round, "rint"}, {Rem, "fmod"}});
+  constexpr auto kRenamed = std::to_array<std::pair<MetaOp, const char*>>(
+      {{Abs, "fabs"}, {Round, "rint"}, {Rem, "fmod"}});
   const auto* renamed = std::ranges::find(kRenamed, op, &std::pair<MetaOp, const char*>::first);
   return Text("return __builtin_", renamed != kRenamed.end() ? renamed->second : Lowercase(op),
               dtype == DType::kF32 ? "f(" : "(", Join(x), ");");
@@ -113,24 +123,33 @@ std::string CDialect::VectorBody(const Operation& operation) {
   };
   const std::string type = Type(dtype, lanes);
   const std::string bits = Type(IntegerLike(dtype), lanes);
-  const std::string is_nan = Convert(DType::kBool, lanes, operation.operands.back() + " != " + operation.operands.back());
+  const std::string is_nan =
+      Convert(DType::kBool, lanes, operation.operands.back() + " != " + operation.operands.back());
   if (op == Select) {
-    return Text(bits, " mask = ", Convert(IntegerLike(dtype), lanes, "a"), "; return (", type, ")((mask & (", bits,
-                ")b) | (~mask & (", bits, ")c));");
+    return Text(bits, " mask = ", Convert(IntegerLike(dtype), lanes, "a"), "; return (", type,
+                ")((mask & (", bits, ")b) | (~mask & (", bits, ")c));");
   }
   if (op == IsNan) return Text("return ", is_nan, ";");
   if (op == IsInf) {
-    return Text("return ", apply(Equal, DType::kBool, {apply(Abs, dtype, {"a"}), Splat(dtype, lanes, "__builtin_inf()")}), ";");
+    return Text("return ",
+                apply(Equal, DType::kBool,
+                      {apply(Abs, dtype, {"a"}), Splat(dtype, lanes, "__builtin_inf()")}),
+                ";");
   }
-  if (op == Abs && IsFloat(dtype)) return Text("return (", type, ")((", bits, ")a & ~(", bits, ")-(", type, "){0});");
-  if (op == Abs) return Text("return ", apply(Maximum, dtype, {"a", apply(Neg, dtype, {"a"})}), ";");
+  if (op == Abs && IsFloat(dtype))
+    return Text("return (", type, ")((", bits, ")a & ~(", bits, ")-(", type, "){0});");
+  if (op == Abs)
+    return Text("return ", apply(Maximum, dtype, {"a", apply(Neg, dtype, {"a"})}), ";");
   if (op == Maximum || op == Minimum) {
     const std::string wins = apply(op == Maximum ? Greater : Less, DType::kBool, {"b", "a"});
-    return Text("return ", apply(Select, dtype, {IsFloat(dtype) ? Text(wins, " | ", is_nan) : wins, "b", "a"}), ";");
+    return Text("return ",
+                apply(Select, dtype, {IsFloat(dtype) ? Text(wins, " | ", is_nan) : wins, "b", "a"}),
+                ";");
   }
   Operation scalar{op, operation.result, dtype, operation.operands};
   for (std::string& operand : scalar.operands) operand += "[l]";
-  return Text(type, " r; for (int l = 0; l < ", lanes, "; ++l) r[l] = ", Call(scalar), "; return r;");
+  return Text(type, " r; for (int l = 0; l < ", lanes, "; ++l) r[l] = ", Call(scalar),
+              "; return r;");
 }
 
 // What vector extensions cannot say in one x86 instruction. Empty if there is no such instruction.
@@ -147,23 +166,35 @@ std::string CDialect::NativeBody(const Operation& operation) {
   const char* extreme = op == Maximum ? "max" : "min";
   constexpr std::string_view kBoth = R"("v"(a), "v"(b))";
   if (IsInteger(dtype) && BitWidth(dtype) == 32 && (op == Maximum || op == Minimum)) {
-    return instruction(Text("vp", extreme, IsUnsigned(dtype) ? "u" : "s", "d %1, %2, %0"), kBoth) + " return r;";
+    return instruction(Text("vp", extreme, IsUnsigned(dtype) ? "u" : "s", "d %1, %2, %0"), kBoth) +
+           " return r;";
   }
   if (!IsFloat(dtype)) return "";
   if (op == Sqrt) return instruction(Text("vsqrt", suffix, " %1, %0"), R"("v"(a))") + " return r;";
   if (op == Floor || op == Round) {
-    return instruction(Text(avx512 ? "vrndscale" : "vround", suffix, op == Floor ? " $9" : " $8", ", %1, %0"), R"("v"(a))") + " return r;";
+    return instruction(Text(avx512 ? "vrndscale" : "vround", suffix, op == Floor ? " $9" : " $8",
+                            ", %1, %0"),
+                       R"("v"(a))") +
+           " return r;";
   }
   if (op == Maximum || op == Minimum) {
     // The instruction gives `a` for a tie or any NaN, so only a NaN in `b` needs more.
     const std::string text = instruction(Text("v", extreme, suffix, " %1, %2, %0"), kBoth);
     if (last_is_number) return text + " return r;";
-    return Text(text, " return ", Apply({Select, dtype, dtype, {Apply({IsNan, DType::kBool, dtype, {"b"}, lanes}), "b", "r"}, lanes}), ";");
+    return Text(text, " return ",
+                Apply({Select,
+                       dtype,
+                       dtype,
+                       {Apply({IsNan, DType::kBool, dtype, {"b"}, lanes}), "b", "r"},
+                       lanes}),
+                ";");
   }
   if (op != Fma) return "";
   // Unlike an asm statement, the built-in leaves the choice among its encodings to the compiler.
-  const std::string builtin = Text("__builtin_ia32_vfmadd", suffix, bytes == 64 ? "512_mask" : (bytes == 32 ? "256" : ""));
-  return Text("\n#if __has_builtin(", builtin, ")\n  return ", builtin, "(a, b, c", bytes == 64 ? ", -1, 4" : "",
+  const std::string builtin =
+      Text("__builtin_ia32_vfmadd", suffix, bytes == 64 ? "512_mask" : (bytes == 32 ? "256" : ""));
+  return Text("\n#if __has_builtin(", builtin, ")\n  return ", builtin, "(a, b, c",
+              bytes == 64 ? ", -1, 4" : "",
               ");\n#else\n  return __builtin_elementwise_fma(a, b, c);\n#endif\n");
 }
 

@@ -30,11 +30,14 @@ class CDialect final : public Dialect {
   std::string Elements(DType storage, int lanes);
   std::string At(DType storage, int lanes, const std::string& address);
   // Touch only the lanes in [`low`, `high`), which may reach past the vector. The others load as 0.
-  std::string LoadPart(DType storage, int lanes, const std::string& address, const std::string& low, const std::string& high);
-  std::string StorePart(DType storage, int lanes, const std::string& address, const std::string& elements,
-                        const std::string& low, const std::string& high);
+  std::string LoadPart(DType storage, int lanes, const std::string& address, const std::string& low,
+                       const std::string& high);
+  std::string StorePart(DType storage, int lanes, const std::string& address,
+                        const std::string& elements, const std::string& low,
+                        const std::string& high);
   // Bypasses the caches where the machine can and `address` is aligned.
-  std::string Stream(DType storage, int lanes, const std::string& address, const std::string& elements);
+  std::string Stream(DType storage, int lanes, const std::string& address,
+                     const std::string& elements);
   std::string LanesBetween(int lanes, const std::string& low, const std::string& high);
   // 0, 1, 2, ...
   std::string Iota(DType dtype, int lanes);

@@ -24,11 +24,13 @@ std::string LaneList(const std::string& type, int lanes, const Item& item) {
 }
 
 std::string Assembly(const std::string& from, const std::string& to, const std::string& text) {
-  return Text("(", from, " a) { ", to, " r; __asm__(\"", text, R"(" : "=v"(r) : "v"(a)); return r; })");
+  return Text("(", from, " a) { ", to, " r; __asm__(\"", text,
+              R"(" : "=v"(r) : "v"(a)); return r; })");
 }
 
 constexpr std::string_view kLaneMask =
-    "u16 mask = ((1u << index_max(0, index_min(high, 16))) - 1) & -(1u << index_max(0, index_min(low, 16)));";
+    "u16 mask = ((1u << index_max(0, index_min(high, 16))) - 1) & -(1u << index_max(0, "
+    "index_min(low, 16)));";
 
 }  // namespace
 
@@ -57,30 +59,41 @@ std::string CDialect::Decode(DType storage, int lanes, const std::string& elemen
   const std::string to = Type(ValueTypeOf(storage), lanes);
   const std::string function = Function(to, Text("decode_", storage, "_", lanes), [&] {
     if (isa_.is_x86() && ByteSize(storage) * lanes >= 8) {
-      const std::string widen = Text("vpmov", IsUnsigned(storage) ? "zx" : "sx", BitWidth(storage) == 8 ? "bd" : "wd");
+      const std::string widen =
+          Text("vpmov", IsUnsigned(storage) ? "zx" : "sx", BitWidth(storage) == 8 ? "bd" : "wd");
       return Assembly(from, to, (storage == DType::kF16 ? "vcvtph2ps" : widen) + " %1, %0");
     }
-    if (storage != DType::kF16) return Text("(", from, " a) { return ", Convert(ValueTypeOf(storage), lanes, "a"), "; }");
-    if (lanes == 1) return Text("(u16 a) { union { u16 from; _Float16 to; } u = {a}; return u.to; }");
-    return Text("(", from, " a) { return ", LaneList(to, lanes, [&](int l) { return Decode(storage, 1, Text("a[", l, "]")); }), "; }");
+    if (storage != DType::kF16)
+      return Text("(", from, " a) { return ", Convert(ValueTypeOf(storage), lanes, "a"), "; }");
+    if (lanes == 1)
+      return Text("(u16 a) { union { u16 from; _Float16 to; } u = {a}; return u.to; }");
+    return Text("(", from, " a) { return ",
+                LaneList(to, lanes, [&](int l) { return Decode(storage, 1, Text("a[", l, "]")); }),
+                "; }");
   });
   return Text(function, "(", elements, ")");
 }
 
 std::string CDialect::Encode(DType storage, int lanes, const std::string& values) {
   if (BitWidth(storage) >= 32) return values;
-  if (storage == DType::kBool) return Encode(DType::kU8, lanes, Text("((", Type(DType::kU32, lanes), ")", values, " & 1)"));
+  if (storage == DType::kBool)
+    return Encode(DType::kU8, lanes, Text("((", Type(DType::kU32, lanes), ")", values, " & 1)"));
   const std::string from = Type(ValueTypeOf(storage), lanes);
   const std::string to = Elements(storage, lanes);
   const std::string function = Function(to, Text("encode_", storage, "_", lanes), [&] {
     const bool fills_register = ByteSize(storage) * lanes >= 8;
-    if (storage == DType::kF16 && isa_.is_x86() && fills_register) return Assembly(from, to, "vcvtps2ph $8, %1, %0");
+    if (storage == DType::kF16 && isa_.is_x86() && fills_register)
+      return Assembly(from, to, "vcvtps2ph $8, %1, %0");
     if (isa_.family == InstructionSet::Family::kAvx512 && fills_register) {
       return Assembly(from, to, BitWidth(storage) == 8 ? "vpmovdb %1, %0" : "vpmovdw %1, %0");
     }
-    if (storage != DType::kF16) return Text("(", from, " a) { return ", Convert(storage, lanes, "a"), "; }");
-    if (lanes == 1) return Text("(f32 a) { union { _Float16 from; u16 to; } u = {a}; return u.to; }");
-    return Text("(", from, " a) { return ", LaneList(to, lanes, [&](int l) { return Encode(storage, 1, Text("a[", l, "]")); }), "; }");
+    if (storage != DType::kF16)
+      return Text("(", from, " a) { return ", Convert(storage, lanes, "a"), "; }");
+    if (lanes == 1)
+      return Text("(f32 a) { union { _Float16 from; u16 to; } u = {a}; return u.to; }");
+    return Text("(", from, " a) { return ",
+                LaneList(to, lanes, [&](int l) { return Encode(storage, 1, Text("a[", l, "]")); }),
+                "; }");
   });
   return Text(function, "(", values, ")");
 }
@@ -94,13 +107,16 @@ std::string CDialect::LoadPart(DType storage, int lanes, const std::string& addr
                                const std::string& low, const std::string& high) {
   const std::string type = Elements(storage, lanes);
   const std::string function = Function(type, "load_part_" + type, [&] {
-    const std::string head = Text("(const ", Element(storage), "* p, i64 low, i64 high) {\n  ", type, " r = {0};\n  ");
+    const std::string head =
+        Text("(const ", Element(storage), "* p, i64 low, i64 high) {\n  ", type, " r = {0};\n  ");
     if (HasMaskedMoves(storage, lanes)) {
-      return Text(head, kLaneMask, "\n  __asm__(\"vmovdqu", ByteSize(storage) * 8, R"( %1, %0%{%2%}%{z%}" : "=v"(r) : "m"()",
-                  At(storage, lanes, "p"), R"(), "Yk"(mask));)", "\n  return r;\n}");
+      return Text(head, kLaneMask, "\n  __asm__(\"vmovdqu", ByteSize(storage) * 8,
+                  R"( %1, %0%{%2%}%{z%}" : "=v"(r) : "m"()", At(storage, lanes, "p"),
+                  R"(), "Yk"(mask));)", "\n  return r;\n}");
     }
     return Text(head, "if (low <= 0 && high >= ", lanes, ") return ", At(storage, lanes, "p"),
-                ";\n  for (i64 l = index_max(low, 0); l < index_min(high, ", lanes, "); ++l) r[l] = p[l];\n  return r;\n}");
+                ";\n  for (i64 l = index_max(low, 0); l < index_min(high, ", lanes,
+                "); ++l) r[l] = p[l];\n  return r;\n}");
   });
   return Text(function, "(", address, ", ", low, ", ", high, ")");
 }
@@ -110,24 +126,31 @@ std::string CDialect::StorePart(DType storage, int lanes, const std::string& add
                                 const std::string& high) {
   const std::string type = Elements(storage, lanes);
   const std::string function = Function("void", "store_part_" + type, [&] {
-    const std::string head = Text("(", Element(storage), "* p, ", type, " a, i64 low, i64 high) {\n  ");
+    const std::string head =
+        Text("(", Element(storage), "* p, ", type, " a, i64 low, i64 high) {\n  ");
     if (HasMaskedMoves(storage, lanes)) {
-      return Text(head, kLaneMask, "\n  __asm__(\"vmovdqu", ByteSize(storage) * 8, R"( %1, %0%{%2%}" : "+m"()",
-                  At(storage, lanes, "p"), R"() : "v"(a), "Yk"(mask));)", "\n}");
+      return Text(head, kLaneMask, "\n  __asm__(\"vmovdqu", ByteSize(storage) * 8,
+                  R"( %1, %0%{%2%}" : "+m"()", At(storage, lanes, "p"),
+                  R"() : "v"(a), "Yk"(mask));)", "\n}");
     }
     return Text(head, "if (low <= 0 && high >= ", lanes, ") ", At(storage, lanes, "p"),
-                " = a;\n  else for (i64 l = index_max(low, 0); l < index_min(high, ", lanes, "); ++l) p[l] = a[l];\n}");
+                " = a;\n  else for (i64 l = index_max(low, 0); l < index_min(high, ", lanes,
+                "); ++l) p[l] = a[l];\n}");
   });
   return Text(function, "(", address, ", ", elements, ", ", low, ", ", high, ")");
 }
 
-std::string CDialect::Stream(DType storage, int lanes, const std::string& address, const std::string& elements) {
+std::string CDialect::Stream(DType storage, int lanes, const std::string& address,
+                             const std::string& elements) {
   const std::string type = Elements(storage, lanes);
   const size_t bytes = ByteSize(storage) * lanes;
   const std::string function = Function("void", "stream_" + type, [&] {
     const std::string place = At(storage, lanes, "p");
-    const std::string bypass = Text("if ((u64)p % ", bytes, R"( == 0) __asm__("vmovntps %1, %0" : "=m"()", place, R"() : "v"(a)); else )");
-    return Text("(", Element(storage), "* p, ", type, " a) { ", isa_.is_x86() && bytes >= 16 ? bypass : "", place, " = a; }");
+    const std::string bypass =
+        Text("if ((u64)p % ", bytes, R"( == 0) __asm__("vmovntps %1, %0" : "=m"()", place,
+             R"() : "v"(a)); else )");
+    return Text("(", Element(storage), "* p, ", type, " a) { ",
+                isa_.is_x86() && bytes >= 16 ? bypass : "", place, " = a; }");
   });
   return Text(function, "(", address, ", ", elements, ")");
 }
@@ -139,22 +162,28 @@ std::string CDialect::Iota(DType dtype, int lanes) {
 std::string CDialect::LanesBetween(int lanes, const std::string& low, const std::string& high) {
   const std::string type = Type(DType::kBool, lanes);
   const std::string function = Function(type, Text("lanes_between_", lanes), [&] {
-    const auto from = [&](const char* bound) { return Text("(lane >= (i32)index_max(0, index_min(", bound, ", ", lanes, ")))"); };
-    return Text("(i64 low, i64 high) { ", type, " lane = ", Iota(DType::kBool, lanes), "; return ", from("low"), " & ~", from("high"), "; }");
+    const auto from = [&](const char* bound) {
+      return Text("(lane >= (i32)index_max(0, index_min(", bound, ", ", lanes, ")))");
+    };
+    return Text("(i64 low, i64 high) { ", type, " lane = ", Iota(DType::kBool, lanes), "; return ",
+                from("low"), " & ~", from("high"), "; }");
   });
   return Text(function, "(", low, ", ", high, ")");
 }
 
 std::string CDialect::Across(MetaOp op, DType dtype, int lanes, const std::string& vector) {
   const std::string type = Type(dtype, lanes);
-  const std::string function = Function(Text(dtype), Text("across_", MetaOpStr[op], "_", type), [&] {
-    std::string text = Text("(", type, " a) {\n");
-    for (int distance = lanes / 2; distance > 0; distance /= 2) {
-      const std::string partners = LaneList(type, lanes, [&](int l) { return Text("a[", l ^ distance, "]"); });
-      text += Text("  a = ", Apply({op, dtype, dtype, {"a", Text("(", partners, ")")}, lanes}), ";\n");
-    }
-    return text + "  return a[0];\n}";
-  });
+  const std::string function =
+      Function(Text(dtype), Text("across_", MetaOpStr[op], "_", type), [&] {
+        std::string text = Text("(", type, " a) {\n");
+        for (int distance = lanes / 2; distance > 0; distance /= 2) {
+          const std::string partners =
+              LaneList(type, lanes, [&](int l) { return Text("a[", l ^ distance, "]"); });
+          text += Text("  a = ", Apply({op, dtype, dtype, {"a", Text("(", partners, ")")}, lanes}),
+                       ";\n");
+        }
+        return text + "  return a[0];\n}";
+      });
   return Text(function, "(", vector, ")");
 }
 
@@ -163,13 +192,18 @@ std::string CDialect::Transpose(DType storage, int lanes, const std::string& row
   const std::string function = Function("void", "transpose_" + type, [&] {
     // Interleaving row i with row i + n/2, log2(n) times over, transposes the square.
     const auto interleaved = [&](int first) {
-      return LaneList(type, lanes, [&](int l) { return Text(l % 2 == 0 ? "a[" : "b[", first + l / 2, "]"); });
+      return LaneList(type, lanes,
+                      [&](int l) { return Text(l % 2 == 0 ? "a[" : "b[", first + l / 2, "]"); });
     };
     const int half = lanes / 2;
-    return Text("(", type, "* rows) {\n#pragma GCC unroll 4\n  for (int n = 1; n < ", lanes, "; n *= 2) {\n    ", type, " next[", lanes,
-                "];\n#pragma GCC unroll 8\n    for (int i = 0; i < ", half, "; ++i) {\n      ", type, " a = rows[i], b = rows[i + ", half,
-                "];\n      next[2 * i] = ", interleaved(0), ";\n      next[2 * i + 1] = ", interleaved(half),
-                ";\n    }\n#pragma GCC unroll 16\n    for (int i = 0; i < ", lanes, "; ++i) rows[i] = next[i];\n  }\n}");
+    return Text("(", type, "* rows) {\n#pragma GCC unroll 4\n  for (int n = 1; n < ", lanes,
+                "; n *= 2) {\n    ", type, " next[", lanes,
+                "];\n#pragma GCC unroll 8\n    for (int i = 0; i < ", half, "; ++i) {\n      ",
+                type, " a = rows[i], b = rows[i + ", half,
+                "];\n      next[2 * i] = ", interleaved(0),
+                ";\n      next[2 * i + 1] = ", interleaved(half),
+                ";\n    }\n#pragma GCC unroll 16\n    for (int i = 0; i < ", lanes,
+                "; ++i) rows[i] = next[i];\n  }\n}");
   });
   return Text(function, "(", rows, ")");
 }

@@ -17,9 +17,10 @@ namespace {
 
 using Kind = Instr::Kind;
 
-// An estimate of the instructions that run with the lanes along `axis`. `repackable` is a load whose
-// strides are free.
-double CostOf(const Kernel& kernel, std::optional<size_t> axis, InstrId repackable, const InstructionSet& isa) {
+// An estimate of the instructions that run with the lanes along `axis`. `repackable` is a load
+// whose strides are free.
+double CostOf(const Kernel& kernel, std::optional<size_t> axis, InstrId repackable,
+              const InstructionSet& isa) {
   const int lanes = axis ? LanesFor(kernel, *axis, isa) : 1;
   const AxisSet bit = axis ? AxisBit(*axis) : 0;
   const auto steps = [&](AxisSet set) {
@@ -37,10 +38,12 @@ double CostOf(const Kernel& kernel, std::optional<size_t> axis, InstrId repackab
   for (InstrId id = 0; id < kernel.size(); ++id) {
     const Instr& instr = kernel[id];
     if (instr.axes == 0 && !instr.combines()) continue;
-    const AxisSet loops = (instr.axes & reduced) != 0 || instr.combines() ? kernel.all_axes() : parallel;
+    const AxisSet loops =
+        (instr.axes & reduced) != 0 || instr.combines() ? kernel.all_axes() : parallel;
     double each = 1;
     if (instr.combines() && (bit & reduced) != 0) cost += 20 * steps(parallel);
-    if ((instr.axes & bit) != 0 && (instr.buffer >= 0 || instr.kind == Kind::kCheckedIndex) && id != repackable) {
+    if ((instr.axes & bit) != 0 && (instr.buffer >= 0 || instr.kind == Kind::kCheckedIndex) &&
+        id != repackable) {
       const std::optional<SymInt> stride = StrideOf(instr.offset, kernel.axes[*axis].index);
       const bool dense = stride && (*stride == 1 || (stride->max() == 1 && stride->min() == 0));
       if (!dense) each = lanes * (instr.kind == Kind::kStore ? 2.5 : 2.0);
@@ -50,7 +53,8 @@ double CostOf(const Kernel& kernel, std::optional<size_t> axis, InstrId repackab
   return cost;
 }
 
-std::optional<size_t> CheapestAxis(const Kernel& kernel, AxisSet candidates, InstrId repackable, const InstructionSet& isa) {
+std::optional<size_t> CheapestAxis(const Kernel& kernel, AxisSet candidates, InstrId repackable,
+                                   const InstructionSet& isa) {
   std::optional<size_t> best;
   double least = std::numeric_limits<double>::infinity();
   for (const size_t axis : kernel.AxesIn(candidates)) {
@@ -79,15 +83,20 @@ class CpuSchedule final : public Schedule {
     if (dot < 0) return {PrintGeneral(kernel)};
     const InstrId a = kernel[dot].operands[0];
     const InstrId b = kernel[dot].operands[1];
-    const bool constant = std::ranges::all_of(Needed(kernel, {b}), [&](InstrId id) {
-      return kernel[id].buffer < 0 || buffers[kernel.buffers[kernel[id].buffer].id].constant;
-    }) && kernel.CountOf(kernel[b].axes).is_constant();
+    const bool constant =
+        std::ranges::all_of(Needed(kernel, {b}),
+                            [&](InstrId id) {
+                              return kernel[id].buffer < 0 ||
+                                     buffers[kernel.buffers[kernel[id].buffer].id].constant;
+                            }) &&
+        kernel.CountOf(kernel[b].axes).is_constant();
     const auto pack = [&](InstrId id, std::optional<size_t> inner, int64_t width) {
       launches.push_back(PrintGeneral(Pack(kernel, id, inner, width, buffers)));
     };
 
     const AxisSet parallel = kernel.all_axes() & ~kernel.reduced_axes();
-    const std::optional<size_t> columns = CheapestAxis(kernel, parallel & kernel[b].axes & ~kernel[a].axes, b, isa_);
+    const std::optional<size_t> columns =
+        CheapestAxis(kernel, parallel & kernel[b].axes & ~kernel[a].axes, b, isa_);
     // Packing a second operand that changes costs as much as using it for a few rows.
     const bool pays = constant || kernel.CountOf(parallel & ~kernel[b].axes).max() > 2;
     if (columns && pays && kernel.axes[*columns].extent.max() > 2) {
@@ -96,10 +105,12 @@ class CpuSchedule final : public Schedule {
       if (!IsPlainLoad(kernel, a)) pack(a, {}, 0);
       pack(b, columns, int64_t{TileFor(column.extent, lanes, isa_).vectors} * lanes);
       Tidy(kernel);
-      launches.push_back(PrintTiles(kernel, PositionOf(kernel, column.index), constant, threads_, isa_));
+      launches.push_back(
+          PrintTiles(kernel, PositionOf(kernel, column.index), constant, threads_, isa_));
       return launches;
     }
-    const std::optional<size_t> lane_axis = CheapestAxis(kernel, kernel.all_axes(), constant ? b : -1, isa_);
+    const std::optional<size_t> lane_axis =
+        CheapestAxis(kernel, kernel.all_axes(), constant ? b : -1, isa_);
     if (constant && lane_axis && (kernel[b].axes & AxisBit(*lane_axis)) != 0 && a != b) {
       pack(b, lane_axis, 0);
       Tidy(kernel);
@@ -111,13 +122,17 @@ class CpuSchedule final : public Schedule {
  private:
   static bool IsPlainLoad(const Kernel& kernel, InstrId id) {
     const Instr& load = kernel[id];
-    return load.kind == Kind::kLoad && load.guards.empty() && kernel.buffers[load.buffer].dtype == load.dtype &&
-           std::ranges::all_of(kernel.axes, [&](const Axis& axis) { return StrideOf(load.offset, axis.index).has_value(); });
+    return load.kind == Kind::kLoad && load.guards.empty() &&
+           kernel.buffers[load.buffer].dtype == load.dtype &&
+           std::ranges::all_of(kernel.axes, [&](const Axis& axis) {
+             return StrideOf(load.offset, axis.index).has_value();
+           });
   }
 
   // Returns a kernel that writes the value `id` to a temporary, and makes `kernel` load it from
   // there. The axis `inner` lies innermost; with a `width`, in panels that are padded with zeros.
-  static Kernel Pack(Kernel& kernel, InstrId id, std::optional<size_t> inner, int64_t width, Buffers& buffers) {
+  static Kernel Pack(Kernel& kernel, InstrId id, std::optional<size_t> inner, int64_t width,
+                     Buffers& buffers) {
     Kernel packer = kernel;
     packer.axes.clear();
     const AxisSet others = inner ? ~AxisBit(*inner) : ~AxisSet{0};
@@ -133,7 +148,8 @@ class CpuSchedule final : public Schedule {
       extents.push_back(extent);
     };
     const auto add_axes = [&](AxisSet set) {
-      for (const size_t i : kernel.AxesIn(set)) add_level(kernel.axes[i].index, kernel.axes[i].index, kernel.axes[i].extent);
+      for (const size_t i : kernel.AxesIn(set))
+        add_level(kernel.axes[i].index, kernel.axes[i].index, kernel.axes[i].extent);
     };
     add_axes(kernel[id].axes & others & ~reduced);
     if (width == 0) {
@@ -159,11 +175,19 @@ class CpuSchedule final : public Schedule {
     KernelBuffer temporary = AddTemporary(buffers, dtype, Product(extents));
     const auto position = static_cast<int>(kernel.buffers.size());
     kernel.buffers.push_back(temporary);
-    kernel.instrs[id] = {.kind = Kind::kLoad, .dtype = dtype, .buffer = position, .offset = Linearize(read, extents), .axes = kernel[id].axes};
+    kernel.instrs[id] = {.kind = Kind::kLoad,
+                         .dtype = dtype,
+                         .buffer = position,
+                         .offset = Linearize(read, extents),
+                         .axes = kernel[id].axes};
     temporary.written = true;
     packer.buffers.push_back(temporary);
     packer.instrs.resize(id + 1);
-    packer.instrs.push_back({.kind = Kind::kStore, .dtype = dtype, .operands = {id}, .buffer = position, .offset = Linearize(written, extents)});
+    packer.instrs.push_back({.kind = Kind::kStore,
+                             .dtype = dtype,
+                             .operands = {id},
+                             .buffer = position,
+                             .offset = Linearize(written, extents)});
     for (InstrId other = 0; other < id; ++other) {
       if (packer[other].kind == Kind::kStore) packer.instrs[other] = {};
     }
@@ -190,7 +214,8 @@ InstructionSet InstructionSet::OfHost() {
   Require(wanted.empty() || wanted == "avx2" || wanted == "portable",
           "EXPANDER_CPU_ISA must be avx2 or portable, but is ", wanted);
 #if defined(__x86_64__)
-  if (wanted.empty() && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq")) {
+  if (wanted.empty() && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
+      __builtin_cpu_supports("avx512dq")) {
     return {Family::kAvx512, 64, 32, {"-march=skylake-avx512", "-mprefer-vector-width=512"}};
   }
   if (wanted != "portable" && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
@@ -203,7 +228,15 @@ InstructionSet InstructionSet::OfHost() {
 }
 
 std::vector<std::string> InstructionSet::CompilerFlags() const {
-  std::vector<std::string> flags = {"-std=gnu11", "-O2", "-w", "-pipe", "-shared", "-fPIC", "-ffp-contract=off", "-fno-math-errno", "-fno-tree-vectorize"};
+  std::vector<std::string> flags = {"-std=gnu11",
+                                    "-O2",
+                                    "-w",
+                                    "-pipe",
+                                    "-shared",
+                                    "-fPIC",
+                                    "-ffp-contract=off",
+                                    "-fno-math-errno",
+                                    "-fno-tree-vectorize"};
   flags.insert(flags.end(), machine_flags.begin(), machine_flags.end());
   return flags;
 }

@@ -10,7 +10,8 @@
 namespace expander {
 
 // Any kernel, as sweeps along `lane_axis`.
-Launch PrintSweeps(const Kernel& kernel, std::optional<size_t> lane_axis, const InstructionSet& isa);
+Launch PrintSweeps(const Kernel& kernel, std::optional<size_t> lane_axis,
+                   const InstructionSet& isa);
 
 // A dot product's register tile: rows of the first operand by vectors of the second.
 struct TileShape {
@@ -21,7 +22,8 @@ TileShape TileFor(const SymInt& columns, int lanes, const InstructionSet& isa);
 
 // A kernel whose dot product has plain loads as operands: the first without `column_axis`, the
 // second packed in panels of the tile's width, each with the reduced axes in order.
-Launch PrintTiles(const Kernel& kernel, size_t column_axis, bool prefetch, int threads, const InstructionSet& isa);
+Launch PrintTiles(const Kernel& kernel, size_t column_axis, bool prefetch, int threads,
+                  const InstructionSet& isa);
 
 // The largest of 64, 32, ... 1 that surely divides `size`.
 inline int64_t GranuleOf(const SymInt& size) {

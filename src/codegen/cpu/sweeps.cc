@@ -27,7 +27,10 @@ constexpr int64_t kSmallKernel = 1024;
 class Sweeps {
  public:
   Sweeps(const Kernel& kernel, std::optional<size_t> lane_axis, const InstructionSet& isa)
-      : kernel_(kernel), printer_(kernel, lane_axis, isa), out_(printer_.out()), passes_(PassesOf(kernel)),
+      : kernel_(kernel),
+        printer_(kernel, lane_axis, isa),
+        out_(printer_.out()),
+        passes_(PassesOf(kernel)),
         reduced_(kernel.reduced_axes()) {
     for (size_t axis = 0; axis < kernel.axes.size(); ++axis) {
       if (axis == lane_axis) {
@@ -69,17 +72,23 @@ class Sweeps {
 
   // What a pass computes along the reduced axes, given the values that are kept for it.
   std::vector<InstrId> BodyOf(const std::vector<InstrId>& roots) const {
-    return Needed(kernel_, roots, [&](InstrId id) { return !VariesInRow(id) || kept_.contains(id); });
+    return Needed(kernel_, roots,
+                  [&](InstrId id) { return !VariesInRow(id) || kept_.contains(id); });
   }
 
   VectorPrinter::Range RangeFor(const std::vector<InstrId>& roots) const {
     VectorPrinter::Range range = range_;
-    if (!lane_ || (reduced_ != 0 && !LanesCombine()) || kernel_.CountOf(kernel_.all_axes()).max() < kSmallKernel) return range;
-    const size_t length = Needed(kernel_, roots, [&](InstrId id) { return !printer_.IsVector(id); }).size();
-    const bool combines = std::ranges::any_of(roots, [&](InstrId id) { return kernel_[id].combines(); });
+    if (!lane_ || (reduced_ != 0 && !LanesCombine()) ||
+        kernel_.CountOf(kernel_.all_axes()).max() < kSmallKernel)
+      return range;
+    const size_t length =
+        Needed(kernel_, roots, [&](InstrId id) { return !printer_.IsVector(id); }).size();
+    const bool combines =
+        std::ranges::any_of(roots, [&](InstrId id) { return kernel_[id].combines(); });
     range.copies = length <= 48 ? 4 : (length <= 128 ? 2 : 1);
     if (length < 8 && !combines) range.copies = 1;
-    while (range.copies > 1 && range.copies * printer_.lanes() > lane_->extent.max()) range.copies /= 2;
+    while (range.copies > 1 && range.copies * printer_.lanes() > lane_->extent.max())
+      range.copies /= 2;
     return range;
   }
 
@@ -87,7 +96,8 @@ class Sweeps {
     if (!lane_ || reduced_ == 0) return;
     if (LanesCombine()) return KeepCostlyValues();
     const auto keep = [&](InstrId id) {
-      if (printer_.IsVector(id) && kernel_[id].kind != Kind::kCheckedIndex && kept_.insert(id).second) {
+      if (printer_.IsVector(id) && kernel_[id].kind != Kind::kCheckedIndex &&
+          kept_.insert(id).second) {
         printer_.KeepAt(id, strip_places_[id] = StripPlace(kernel_[id].dtype));
       }
     };
@@ -102,7 +112,9 @@ class Sweeps {
     }
   }
 
-  VectorPrinter::Place StripPlace(DType dtype) { return {printer_.Scratch(dtype, strip_), lane_->index - range_.begin}; }
+  VectorPrinter::Place StripPlace(DType dtype) {
+    return {printer_.Scratch(dtype, strip_), lane_->index - range_.begin};
+  }
 
   // A value that a later pass needs again is kept for the row, unless it is as quick to redo.
   void KeepCostlyValues() {
@@ -118,12 +130,14 @@ class Sweeps {
     for (const Pass& pass : passes_) {
       std::vector<InstrId> body = BodyOf(pass.sinks);
       for (InstrId id = kernel_.size(); id-- > 0;) {
-        if (!seen.contains(id) || !printer_.IsVector(id) || kernel_[id].kind == Kind::kCheckedIndex ||
-            !std::ranges::binary_search(body, id) || BodyOf({id}).size() < 3) {
+        if (!seen.contains(id) || !printer_.IsVector(id) ||
+            kernel_[id].kind == Kind::kCheckedIndex || !std::ranges::binary_search(body, id) ||
+            BodyOf({id}).size() < 3) {
           continue;
         }
         kept_.insert(id);
-        printer_.KeepAt(id, {printer_.Scratch(kernel_[id].dtype, count), offset * width + lane_->index});
+        printer_.KeepAt(
+            id, {printer_.Scratch(kernel_[id].dtype, count), offset * width + lane_->index});
         body = BodyOf(pass.sinks);
       }
       seen.insert(body.begin(), body.end());
@@ -133,7 +147,8 @@ class Sweeps {
   void StreamLargeResults() {
     SymInt bytes;
     for (const KernelBuffer& buffer : kernel_.buffers) {
-      if (buffer.written) bytes = bytes + buffer.elements * static_cast<int64_t>(ByteSize(buffer.dtype));
+      if (buffer.written)
+        bytes = bytes + buffer.elements * static_cast<int64_t>(ByteSize(buffer.dtype));
     }
     if (!kernel_.ordered) printer_.StreamStoresIf(IsLess(kStreamedBytes, bytes));
   }
@@ -141,14 +156,15 @@ class Sweeps {
   bool IsBlocked(InstrId id) const {
     const Instr& instr = kernel_[id];
     const int64_t spread = LanesCombine() ? printer_.lanes() * 4 : 1;
-    return instr.combines() && instr.op == MetaOp::Add && instr.dtype == DType::kF32 && !steps_.empty() &&
-           kernel_.CountOf(reduced_).max() > kTermsPerBlock * spread;
+    return instr.combines() && instr.op == MetaOp::Add && instr.dtype == DType::kF32 &&
+           !steps_.empty() && kernel_.CountOf(reduced_).max() > kTermsPerBlock * spread;
   }
 
   void PrintPass(const Pass& pass) {
     const VectorPrinter::Range range = RangeFor(pass.sinks);
     std::vector<InstrId> totals;
-    for (const InstrId id : Needed(kernel_, pass.sinks, [&](InstrId operand) { return !VariesInRow(operand); })) {
+    for (const InstrId id :
+         Needed(kernel_, pass.sinks, [&](InstrId operand) { return !VariesInRow(operand); })) {
       if (kernel_[id].combines() || kernel_[id].kind == Kind::kScan) totals.push_back(id);
     }
     std::vector<InstrId> blocked = totals;
@@ -164,7 +180,9 @@ class Sweeps {
           for (const InstrId id : blocked) EndBlock(id, range.copies);
         });
         const int64_t width = int64_t{printer_.lanes()} * range.copies;
-        out_.Line(terms, " += ", LanesCombine() ? out_.Index(CeilDiv(Min(lane_->extent, strip_), width)) : "1", ";");
+        out_.Line(terms, " += ",
+                  LanesCombine() ? out_.Index(CeilDiv(Min(lane_->extent, strip_), width)) : "1",
+                  ";");
       }
       printer_.Sweep(pass.sinks, range, [&] { PrefetchNextRow(pass, range.copies); });
     });
@@ -184,15 +202,20 @@ class Sweeps {
     const SymInt& row = items_.back().index;
     for (const InstrId id : Needed(kernel_, passes_.front().sinks)) {
       const Instr& load = kernel_[id];
-      if (load.kind != Kind::kLoad || !load.operands.empty() || !load.offset.Uses(row) || StrideOf(load.offset, lane_->index) != 1) continue;
+      if (load.kind != Kind::kLoad || !load.operands.empty() || !load.offset.Uses(row) ||
+          StrideOf(load.offset, lane_->index) != 1)
+        continue;
       const auto line = static_cast<int>(64 / ByteSize(kernel_.buffers[load.buffer].dtype));
       for (int ahead = 0; ahead < copies * printer_.lanes(); ahead += line) {
-        out_.Line("__builtin_prefetch(b", load.buffer, " + ", out_.Index(Replace(load.offset, row, row + 1) + ahead), ", 0, 2);");
+        out_.Line("__builtin_prefetch(b", load.buffer, " + ",
+                  out_.Index(Replace(load.offset, row, row + 1) + ahead), ", 0, 2);");
       }
     }
   }
 
-  int LanesOfTotal(InstrId id) const { return LanesCombine() || printer_.IsVector(id) ? printer_.lanes() : 1; }
+  int LanesOfTotal(InstrId id) const {
+    return LanesCombine() || printer_.IsVector(id) ? printer_.lanes() : 1;
+  }
 
   std::string Identity(InstrId id, DType dtype) {
     CDialect& dialect = printer_.dialect();
@@ -201,16 +224,22 @@ class Sweeps {
   }
 
   // Calls `body` with the lvalues of each total of `id`, and of the f64 total that it goes into.
-  void ForEachTotal(InstrId id, int copies, const std::function<void(const std::string&, const std::string&)>& body) {
+  void ForEachTotal(InstrId id, int copies,
+                    const std::function<void(const std::string&, const std::string&)>& body) {
     if (!printer_.IsVector(id)) {
-      for (int copy = 0; copy < (LanesCombine() ? copies : 1); ++copy) body(Text("a", id, "_", copy), Text("exact", id));
+      for (int copy = 0; copy < (LanesCombine() ? copies : 1); ++copy)
+        body(Text("a", id, "_", copy), Text("exact", id));
       return;
     }
     printer_.ForEachVector(range_, [&] {
       // Vectors of f64 are twice as wide as the scratch is aligned.
       const auto exact = exact_places_.find(id);
       body(printer_.AtPlace(kernel_[id].dtype, strip_places_.at(id)),
-           exact == exact_places_.end() ? "" : printer_.dialect().At(DType::kF64, printer_.lanes(), Text(exact->second.array, " + ", out_.Index(exact->second.offset))));
+           exact == exact_places_.end()
+               ? ""
+               : printer_.dialect().At(
+                     DType::kF64, printer_.lanes(),
+                     Text(exact->second.array, " + ", out_.Index(exact->second.offset))));
     });
   }
 
@@ -218,16 +247,19 @@ class Sweeps {
     const DType dtype = kernel_[id].dtype;
     CDialect& dialect = printer_.dialect();
     const bool in_strip = printer_.IsVector(id);
-    if (IsBlocked(id) && !in_strip) out_.Line(dialect.Type(DType::kF64, LanesOfTotal(id)), " exact", id, " = {0};");
+    if (IsBlocked(id) && !in_strip)
+      out_.Line(dialect.Type(DType::kF64, LanesOfTotal(id)), " exact", id, " = {0};");
     ForEachTotal(id, copies, [&](const std::string& total, const std::string& exact) {
-      out_.Line(in_strip ? "" : dialect.Type(dtype, LanesOfTotal(id)) + " ", total, " = ", Identity(id, dtype), ";");
+      out_.Line(in_strip ? "" : dialect.Type(dtype, LanesOfTotal(id)) + " ", total, " = ",
+                Identity(id, dtype), ";");
       if (in_strip && IsBlocked(id)) out_.Line(exact, " = ", Identity(id, DType::kF64), ";");
     });
   }
 
   void EndBlock(InstrId id, int copies) {
     ForEachTotal(id, copies, [&](const std::string& total, const std::string& exact) {
-      out_.Line(exact, " += ", printer_.dialect().Convert(DType::kF64, LanesOfTotal(id), total), ";");
+      out_.Line(exact, " += ", printer_.dialect().Convert(DType::kF64, LanesOfTotal(id), total),
+                ";");
       out_.Line(total, " = ", Identity(id, DType::kF32), ";");
     });
   }
@@ -246,10 +278,12 @@ class Sweeps {
     const auto total = [&](int copy) { return Text("a", id, "_", copy); };
     for (int half = LanesCombine() ? copies / 2 : 0; half > 0; half /= 2) {
       for (int copy = 0; copy < half; ++copy) {
-        out_.Line(total(copy), " = ", out_.Accumulate(instr, total(copy), {total(copy + half)}, lanes), ";");
+        out_.Line(total(copy), " = ",
+                  out_.Accumulate(instr, total(copy), {total(copy + half)}, lanes), ";");
       }
     }
-    out_.Line("const ", instr.dtype, " v", id, " = ", lanes > 1 ? dialect.Across(instr.op, instr.dtype, lanes, total(0)) : total(0), ";");
+    out_.Line("const ", instr.dtype, " v", id, " = ",
+              lanes > 1 ? dialect.Across(instr.op, instr.dtype, lanes, total(0)) : total(0), ";");
   }
 
   const Kernel& kernel_;
@@ -270,7 +304,8 @@ class Sweeps {
 
 }  // namespace
 
-Launch PrintSweeps(const Kernel& kernel, std::optional<size_t> lane_axis, const InstructionSet& isa) {
+Launch PrintSweeps(const Kernel& kernel, std::optional<size_t> lane_axis,
+                   const InstructionSet& isa) {
   return Sweeps(kernel, lane_axis, isa).Print();
 }
 

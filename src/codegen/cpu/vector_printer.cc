@@ -16,8 +16,13 @@ int LanesFor(const Kernel& kernel, size_t axis, const InstructionSet& isa) {
   return isa.vector_bytes / (wide ? 8 : 4);
 }
 
-VectorPrinter::VectorPrinter(const Kernel& kernel, std::optional<size_t> lane_axis, const InstructionSet& isa)
-    : kernel_(kernel), isa_(isa), dialect_(isa), out_(kernel, dialect_), states_(kernel.instrs.size()) {
+VectorPrinter::VectorPrinter(const Kernel& kernel, std::optional<size_t> lane_axis,
+                             const InstructionSet& isa)
+    : kernel_(kernel),
+      isa_(isa),
+      dialect_(isa),
+      out_(kernel, dialect_),
+      states_(kernel.instrs.size()) {
   if (!lane_axis) return;
   lane_bit_ = AxisBit(*lane_axis);
   lane_index_ = kernel.axes[*lane_axis].index;
@@ -56,7 +61,9 @@ void VectorPrinter::Decode(const std::vector<Axis>& axes, const std::string& pos
 void VectorPrinter::ForEachItem(const std::vector<Axis>& axes, const std::function<void()>& body) {
   for (InstrId id = 0; id < kernel_.size(); ++id) {
     const auto ready = [&](InstrId operand) { return states_[operand] == State::kInScope; };
-    if (kernel_[id].axes != 0 || kernel_[id].combines() || !std::ranges::all_of(kernel_[id].operands, ready)) continue;
+    if (kernel_[id].axes != 0 || kernel_[id].combines() ||
+        !std::ranges::all_of(kernel_[id].operands, ready))
+      continue;
     if (kernel_[id].kind != Instr::Kind::kStore) PrintScalar(id);
   }
   Decode(axes, "begin");
@@ -74,8 +81,10 @@ void VectorPrinter::ForEachItem(const std::vector<Axis>& axes, const std::functi
 std::string VectorPrinter::Scratch(DType dtype, const SymInt& elements) {
   const DType element = dtype == DType::kBool ? DType::kI32 : dtype;
   std::string name = Text("t", scratch_count_++);
-  out_.Line(element, "* ", name, " = (", element, "*)(scratch + ", out_.Index(scratch_bytes_), ");");
-  scratch_bytes_ = scratch_bytes_ + CeilDiv(elements * static_cast<int64_t>(ByteSize(element)), 64) * 64;
+  out_.Line(element, "* ", name, " = (", element, "*)(scratch + ", out_.Index(scratch_bytes_),
+            ");");
+  scratch_bytes_ =
+      scratch_bytes_ + CeilDiv(elements * static_cast<int64_t>(ByteSize(element)), 64) * 64;
   return name;
 }
 
@@ -86,10 +95,13 @@ std::string VectorPrinter::AtPlace(DType dtype, const Place& place, int copy) {
 
 void VectorPrinter::ForEachVector(const Range& range, const std::function<void()>& body) {
   const std::string i = out_.Index(lane_index_);
-  out_.Nested(Text("for (i64 ", i, " = ", out_.Index(range.begin), "; ", i, " < ", out_.Index(range.end), "; ", i, " += ", lanes_, ")"), body);
+  out_.Nested(Text("for (i64 ", i, " = ", out_.Index(range.begin), "; ", i, " < ",
+                   out_.Index(range.end), "; ", i, " += ", lanes_, ")"),
+              body);
 }
 
-void VectorPrinter::Sweep(const std::vector<InstrId>& roots, const Range& range, const std::function<void()>& each_step) {
+void VectorPrinter::Sweep(const std::vector<InstrId>& roots, const Range& range,
+                          const std::function<void()>& each_step) {
   const auto done = [&](InstrId id) { return states_[id] != State::kPending; };
   const bool lanes_combine = (kernel_.reduced_axes() & lane_bit_) != 0;
   std::vector<InstrId> vectors;
@@ -115,7 +127,8 @@ void VectorPrinter::Sweep(const std::vector<InstrId>& roots, const Range& range,
   out_.Nested("", [&] {
     out_.Line("i64 ", i, " = ", out_.Index(range.begin), ";");
     if ((range.end - range.begin).max() >= width) {
-      out_.Nested(Text("for (; ", i, " + ", width, " <= ", end, "; ", i, " += ", width, ")"), [&] { step(range.copies); });
+      out_.Nested(Text("for (; ", i, " + ", width, " <= ", end, "; ", i, " += ", width, ")"),
+                  [&] { step(range.copies); });
     }
     if (range.granule % width == 0) return;
     partial_ = range.granule % lanes_ != 0;
@@ -140,7 +153,8 @@ Launch VectorPrinter::Finish(const SymInt& items) {
   std::string arguments;
   for (size_t i = 0; i < kernel_.buffers.size(); ++i) {
     const KernelBuffer& buffer = kernel_.buffers[i];
-    parameters += Text(buffer.written ? "" : "const ", dialect_.Element(buffer.dtype), "* restrict b", i, ", ");
+    parameters += Text(buffer.written ? "" : "const ", dialect_.Element(buffer.dtype),
+                       "* restrict b", i, ", ");
     arguments += Text("buffers[", i, "], ");
   }
   for (size_t i = 0; i < launch.sizes.size(); ++i) {
@@ -150,9 +164,10 @@ Launch VectorPrinter::Finish(const SymInt& items) {
   // Streamed stores are not ordered with those that tell another thread that the work is done.
   const bool fence = stream_condition_ != 0 && isa_.is_x86();
   launch.source = Text(dialect_.Prelude(), "\nINLINE void run(", parameters,
-                       "i64 begin, i64 end, char* restrict scratch, i64* restrict fault) {\n", out_.text(),
-                       fence ? "  __asm__ volatile(\"sfence\" ::: \"memory\");\n" : "",
-                       "}\n\nvoid kernel(void* const* buffers, const i64* sizes, i64 begin, i64 end, char* scratch, i64* fault) {\n  run(",
+                       "i64 begin, i64 end, char* restrict scratch, i64* restrict fault) {\n",
+                       out_.text(), fence ? "  __asm__ volatile(\"sfence\" ::: \"memory\");\n" : "",
+                       "}\n\nvoid kernel(void* const* buffers, const i64* sizes, i64 begin, i64 "
+                       "end, char* scratch, i64* fault) {\n  run(",
                        arguments, "begin, end, scratch, fault);\n}\n");
   return launch;
 }

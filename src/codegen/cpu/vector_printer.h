@@ -67,7 +67,8 @@ class VectorPrinter {
 
   // Prints the scalars that `roots` need, then a loop over `range` for the vectors. A reduction
   // among them takes a step: in its place, or else in the variables `a<id>_<copy>`.
-  void Sweep(const std::vector<InstrId>& roots, const Range& range, const std::function<void()>& each_step = {});
+  void Sweep(const std::vector<InstrId>& roots, const Range& range,
+             const std::function<void()>& each_step = {});
   // A loop over `range`, in which `body` is printed once.
   void ForEachVector(const Range& range, const std::function<void()>& body);
   std::string AtPlace(DType dtype, const Place& place, int copy = 0);
@@ -91,7 +92,9 @@ class VectorPrinter {
   std::optional<SymInt> LaneStride(const Instr& instr, const SymInt& value) const;
   Lanes LanesOf(const Instr& instr, int copy);
   // `statement` gets the offset and the guards' test, both for lane `l`.
-  void ForEachLane(const Instr& instr, int copy, const std::function<std::string(const std::string&, const std::string&)>& statement);
+  void ForEachLane(
+      const Instr& instr, int copy,
+      const std::function<std::string(const std::string&, const std::string&)>& statement);
 
   void Print(InstrId id, int copy);
   void PrintScalar(InstrId id);

@@ -18,13 +18,15 @@ std::string VectorPrinter::Name(InstrId id, int copy) const {
 std::string VectorPrinter::Value(InstrId id, int copy, bool as_vector) {
   const Instr& instr = kernel_[id];
   if (states_[id] == State::kPlaced) return AtPlace(instr.dtype, places_.at(id), copy);
-  const std::string text = instr.kind == Kind::kConstant ? dialect_.Literal(instr.dtype, instr.bits) : Name(id, copy);
+  const std::string text =
+      instr.kind == Kind::kConstant ? dialect_.Literal(instr.dtype, instr.bits) : Name(id, copy);
   return as_vector && !IsVector(id) ? dialect_.Splat(instr.dtype, lanes_, text) : text;
 }
 
 std::optional<SymInt> VectorPrinter::LaneStride(const Instr& instr, const SymInt& value) const {
   const bool gathers = std::ranges::any_of(instr.operands, [&](InstrId id) {
-    return kernel_[id].kind == Kind::kCheckedIndex && IsVector(id) && value.Uses(kernel_[id].symbol);
+    return kernel_[id].kind == Kind::kCheckedIndex && IsVector(id) &&
+           value.Uses(kernel_[id].symbol);
   });
   return gathers ? std::nullopt : StrideOf(value, lane_index_);
 }
@@ -50,10 +52,12 @@ VectorPrinter::Lanes VectorPrinter::LanesOf(const Instr& instr, int copy) {
   return lanes;
 }
 
-void VectorPrinter::ForEachLane(const Instr& instr, int copy,
-                                const std::function<std::string(const std::string&, const std::string&)>& statement) {
+void VectorPrinter::ForEachLane(
+    const Instr& instr, int copy,
+    const std::function<std::string(const std::string&, const std::string&)>& statement) {
   for (const InstrId id : instr.operands) {
-    if (kernel_[id].kind == Kind::kCheckedIndex && IsVector(id)) out_.Name(kernel_[id].symbol, Name(id, copy) + "[l]");
+    if (kernel_[id].kind == Kind::kCheckedIndex && IsVector(id))
+      out_.Name(kernel_[id].symbol, Name(id, copy) + "[l]");
   }
   const SymInt lane = lane_ + int64_t{copy} * lanes_;
   Dims guards = instr.guards;
@@ -63,15 +67,19 @@ void VectorPrinter::ForEachLane(const Instr& instr, int copy,
 }
 
 // A statement that turns the variable `value` into the checked index.
-std::string VectorPrinter::CheckedIndex(const Instr& instr, const std::string& value, const std::string& test) {
+std::string VectorPrinter::CheckedIndex(const Instr& instr, const std::string& value,
+                                        const std::string& test) {
   const std::string size = out_.Index(instr.offset);
-  return Text("if (", value, " < -", size, " || ", value, " >= ", size, ") { if (", test, ") fault[0] = ", instr.bits + 1,
-              ", fault[1] = ", value, "; ", value, " = 0; } else if (", value, " < 0) ", value, " += ", size, ";");
+  return Text("if (", value, " < -", size, " || ", value, " >= ", size, ") { if (", test,
+              ") fault[0] = ", instr.bits + 1, ", fault[1] = ", value, "; ", value,
+              " = 0; } else if (", value, " < 0) ", value, " += ", size, ";");
 }
 
 void VectorPrinter::PrintScalar(InstrId id) {
   const Instr& instr = kernel_[id];
-  const auto define = [&](const std::string& text) { out_.Line("const ", instr.dtype, " v", id, " = ", text, ";"); };
+  const auto define = [&](const std::string& text) {
+    out_.Line("const ", instr.dtype, " v", id, " = ", text, ";");
+  };
   const auto element = [&] { return Text("b", instr.buffer, "[", out_.Index(instr.offset), "]"); };
   const DType storage = instr.buffer >= 0 ? kernel_.buffers[instr.buffer].dtype : instr.dtype;
   switch (instr.kind) {
@@ -94,11 +102,14 @@ void VectorPrinter::PrintScalar(InstrId id) {
       out_.Line(CheckedIndex(instr, Text("d", id), out_.Test(instr.guards)));
       break;
     case Kind::kLoad:
-      define(dialect_.Decode(storage, 1, instr.guards.empty() ? element() : Text("(", out_.Test(instr.guards), " ? ", element(), " : 0)")));
+      define(dialect_.Decode(storage, 1,
+                             instr.guards.empty()
+                                 ? element()
+                                 : Text("(", out_.Test(instr.guards), " ? ", element(), " : 0)")));
       break;
     case Kind::kStore:
-      out_.Line(instr.guards.empty() ? "" : Text("if (", out_.Test(instr.guards), ") "), element(), " = ",
-                dialect_.Encode(storage, 1, Value(instr.operands[0], 0, false)), ";");
+      out_.Line(instr.guards.empty() ? "" : Text("if (", out_.Test(instr.guards), ") "), element(),
+                " = ", dialect_.Encode(storage, 1, Value(instr.operands[0], 0, false)), ";");
       break;
     default:
       PrintStep(id, 0);
@@ -110,15 +121,21 @@ void VectorPrinter::PrintStep(InstrId id, int copy) {
   const Instr& instr = kernel_[id];
   const bool lanes_combine = (kernel_.reduced_axes() & lane_bit_) != 0;
   const int lanes = lanes_combine || IsVector(id) ? lanes_ : 1;
-  const std::string total = IsVector(id) ? AtPlace(instr.dtype, places_.at(id), copy) : Text("a", id, "_", copy);
+  const std::string total =
+      IsVector(id) ? AtPlace(instr.dtype, places_.at(id), copy) : Text("a", id, "_", copy);
   std::vector<std::string> operands;
   for (const InstrId operand : instr.operands) operands.push_back(Value(operand, copy, lanes > 1));
   std::string next = out_.Accumulate(instr, total, std::move(operands), lanes);
   if (lanes_combine && partial_) {
-    next = dialect_.Apply({MetaOp::Select, instr.dtype, instr.dtype, {dialect_.LanesBetween(lanes_, "0", "n"), next, total}, lanes_});
+    next = dialect_.Apply({MetaOp::Select,
+                           instr.dtype,
+                           instr.dtype,
+                           {dialect_.LanesBetween(lanes_, "0", "n"), next, total},
+                           lanes_});
   }
   out_.Line(total, " = ", next, ";");
-  if (instr.kind == Kind::kScan) out_.Line("const ", dialect_.Type(instr.dtype, lanes), " ", Name(id, copy), " = ", total, ";");
+  if (instr.kind == Kind::kScan)
+    out_.Line("const ", dialect_.Type(instr.dtype, lanes), " ", Name(id, copy), " = ", total, ";");
 }
 
 void VectorPrinter::Print(InstrId id, int copy) {
@@ -128,20 +145,28 @@ void VectorPrinter::Print(InstrId id, int copy) {
   switch (instr.kind) {
     case Kind::kIndex:
       if (const std::optional<SymInt> stride = LaneStride(instr, instr.offset)) {
-        out_.Line(head, dialect_.Iota(instr.dtype, lanes_), " * (i64)", out_.Index(*stride), " + (i64)",
-                  out_.Index(Shifted(instr.offset, int64_t{copy} * lanes_)), ";");
+        out_.Line(head, dialect_.Iota(instr.dtype, lanes_), " * (i64)", out_.Index(*stride),
+                  " + (i64)", out_.Index(Shifted(instr.offset, int64_t{copy} * lanes_)), ";");
         break;
       }
       out_.Line(head, "{0};");
-      ForEachLane(instr, copy, [&](const auto& offset, const auto& /*test*/) { return Text(name, "[l] = ", offset, ";"); });
+      ForEachLane(instr, copy, [&](const auto& offset, const auto& /*test*/) {
+        return Text(name, "[l] = ", offset, ";");
+      });
       break;
     case Kind::kTest:
       if (const Lanes lanes = LanesOf(instr, copy); lanes.exact) {
-        out_.Line(head, dialect_.LanesBetween(lanes_, lanes.low, Text(out_.Test(lanes.uniform_guards), " ? ", lanes.high, " : 0")), ";");
+        out_.Line(
+            head,
+            dialect_.LanesBetween(lanes_, lanes.low,
+                                  Text(out_.Test(lanes.uniform_guards), " ? ", lanes.high, " : 0")),
+            ";");
         break;
       }
       out_.Line(head, "{0};");
-      ForEachLane(instr, copy, [&](const auto& /*offset*/, const auto& test) { return Text(name, "[l] = -(", test, ");"); });
+      ForEachLane(instr, copy, [&](const auto& /*offset*/, const auto& test) {
+        return Text(name, "[l] = -(", test, ");");
+      });
       break;
     case Kind::kApply: {
       std::vector<std::string> operands;
@@ -151,8 +176,11 @@ void VectorPrinter::Print(InstrId id, int copy) {
     }
     case Kind::kCheckedIndex:
       out_.Line("i64 ", name, "[", lanes_, "];");
-      out_.Line(dialect_.At(instr.dtype, lanes_, name), " = ", Value(instr.operands[0], copy, true), ";");
-      ForEachLane(instr, copy, [&](const auto& /*size*/, const auto& test) { return CheckedIndex(instr, name + "[l]", test); });
+      out_.Line(dialect_.At(instr.dtype, lanes_, name), " = ", Value(instr.operands[0], copy, true),
+                ";");
+      ForEachLane(instr, copy, [&](const auto& /*size*/, const auto& test) {
+        return CheckedIndex(instr, name + "[l]", test);
+      });
       break;
     case Kind::kLoad:
       PrintVectorLoad(id, copy);
@@ -172,11 +200,13 @@ void VectorPrinter::PrintVectorLoad(InstrId id, int copy) {
   const DType storage = kernel_.buffers[instr.buffer].dtype;
   const int64_t shift = int64_t{copy} * lanes_;
   const auto define = [&](const std::string& elements) {
-    out_.Line("const ", dialect_.Type(instr.dtype, lanes_), " ", Name(id, copy), " = ", dialect_.Decode(storage, lanes_, elements), ";");
+    out_.Line("const ", dialect_.Type(instr.dtype, lanes_), " ", Name(id, copy), " = ",
+              dialect_.Decode(storage, lanes_, elements), ";");
   };
   if (const auto redirect = redirects_.find(id); redirect != redirects_.end()) {
     const Place& place = redirect->second;
-    return define(dialect_.At(storage, lanes_, Text(place.array, " + ", out_.Index(Shifted(place.offset, shift)))));
+    return define(dialect_.At(storage, lanes_,
+                              Text(place.array, " + ", out_.Index(Shifted(place.offset, shift)))));
   }
 
   const std::optional<SymInt> stride = LaneStride(instr, instr.offset);
@@ -186,16 +216,21 @@ void VectorPrinter::PrintVectorLoad(InstrId id, int copy) {
   const std::string raw = Text("r", id, "_", copy);
   std::string dense;
   if (may_be_dense) {
-    const std::string address = Text("b", instr.buffer, " + ", out_.Index(Shifted(instr.offset, shift)));
-    dense = lanes.all ? dialect_.At(storage, lanes_, address) : dialect_.LoadPart(storage, lanes_, address, lanes.low, lanes.high);
-    if (!lanes.uniform_guards.empty()) dense = Text("(", out_.Test(lanes.uniform_guards), " ? ", dense, " : (", type, "){0})");
+    const std::string address =
+        Text("b", instr.buffer, " + ", out_.Index(Shifted(instr.offset, shift)));
+    dense = lanes.all ? dialect_.At(storage, lanes_, address)
+                      : dialect_.LoadPart(storage, lanes_, address, lanes.low, lanes.high);
+    if (!lanes.uniform_guards.empty())
+      dense = Text("(", out_.Test(lanes.uniform_guards), " ? (", type, ")", dense, " : (", type, "){0})");
     if (stride == 1) return define(dense);
   }
   out_.Line(type, " ", raw, " = {0};");
-  // A size that may be broadcast makes the stride 1 or 0. The compiler takes the test out of the loop.
+  // A size that may be broadcast makes the stride 1 or 0. The compiler takes the test out of the
+  // loop.
   if (may_be_dense) out_.Line("if (", out_.Index(*stride), " == 1) ", raw, " = ", dense, "; else");
   ForEachLane(instr, copy, [&](const auto& offset, const auto& test) {
-    return Text(instr.guards.empty() ? "" : Text("if (", test, ") "), raw, "[l] = b", instr.buffer, "[", offset, "];");
+    return Text(instr.guards.empty() ? "" : Text("if (", test, ") "), raw, "[l] = b", instr.buffer,
+                "[", offset, "];");
   });
   define(raw);
 }
@@ -212,11 +247,16 @@ void VectorPrinter::PrintVectorStore(InstrId id, int copy) {
       return Text("if (", test, ") b", instr.buffer, "[", offset, "] = ", raw, "[l];");
     });
   }
-  const std::string address = Text("b", instr.buffer, " + ", out_.Index(Shifted(instr.offset, int64_t{copy} * lanes_)));
-  const std::string guard = lanes.uniform_guards.empty() ? "" : Text("if (", out_.Test(lanes.uniform_guards), ") ");
-  if (!lanes.all) return out_.Line(guard, dialect_.StorePart(storage, lanes_, address, raw, lanes.low, lanes.high), ";");
+  const std::string address =
+      Text("b", instr.buffer, " + ", out_.Index(Shifted(instr.offset, int64_t{copy} * lanes_)));
+  const std::string guard =
+      lanes.uniform_guards.empty() ? "" : Text("if (", out_.Test(lanes.uniform_guards), ") ");
+  if (!lanes.all)
+    return out_.Line(guard,
+                     dialect_.StorePart(storage, lanes_, address, raw, lanes.low, lanes.high), ";");
   if (stream_condition_ != 0 && guard.empty()) {
-    out_.Line("if (", out_.Index(stream_condition_), ") ", dialect_.Stream(storage, lanes_, address, raw), "; else");
+    out_.Line("if (", out_.Index(stream_condition_), ") ",
+              dialect_.Stream(storage, lanes_, address, raw), "; else");
   }
   out_.Line(guard, dialect_.At(storage, lanes_, address), " = ", raw, ";");
 }

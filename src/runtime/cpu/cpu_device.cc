@@ -41,10 +41,12 @@ struct CpuKernel final : LoadedKernel {
 
 std::vector<std::string> CompilerCommand(const InstructionSet& isa) {
   const char* chosen = std::getenv("EXPANDER_CC");  // NOLINT(concurrency-mt-unsafe)
-  const std::vector<std::string> names = chosen != nullptr && *chosen != '\0' ? std::vector<std::string>{chosen} : std::vector<std::string>{"cc", "gcc", "clang"};
+  const std::vector<std::string> names = chosen != nullptr && *chosen != '\0'
+                                             ? std::vector<std::string>{chosen}
+                                             : std::vector<std::string>{"cc", "gcc", "clang"};
   const std::optional<std::string> compiler = FindProgram(names);
-  Require(compiler.has_value(), "the cpu backend needs a C compiler, but there is no ", Join(names, " or "),
-          "; install one, name one in EXPANDER_CC, or use --backend interp");
+  Require(compiler.has_value(), "the cpu backend needs a C compiler, but there is no ",
+          Join(names, " or "), "; install one, name one in EXPANDER_CC, or use --backend interp");
   std::vector<std::string> command = {*compiler};
   const std::vector<std::string> flags = isa.CompilerFlags();
   command.insert(command.end(), flags.begin(), flags.end());
@@ -57,15 +59,20 @@ std::vector<std::string> CompilerCommand(const InstructionSet& isa) {
 class CpuDevice final : public HostMemoryDevice {
  public:
   explicit CpuDevice(int threads)
-      : isa_(InstructionSet::OfHost()), schedule_(MakeCpuSchedule(isa_, threads)), compiler_(CompilerCommand(isa_)),
-        workers_(threads), pool_(threads) {}
+      : isa_(InstructionSet::OfHost()),
+        schedule_(MakeCpuSchedule(isa_, threads)),
+        compiler_(CompilerCommand(isa_)),
+        workers_(threads),
+        pool_(threads) {}
 
   std::string name() const override {
-    return Text("cpu (", isa_.vector_bytes * 8, "-bit vectors, ", workers_.size(), workers_.size() == 1 ? " thread)" : " threads)");
+    return Text("cpu (", isa_.vector_bytes * 8, "-bit vectors, ", workers_.size(),
+                workers_.size() == 1 ? " thread)" : " threads)");
   }
   const Schedule& schedule() const override { return *schedule_; }
 
-  std::vector<std::unique_ptr<LoadedKernel>> Load(const std::vector<const Launch*>& launches, const std::function<void()>& done) override {
+  std::vector<std::unique_ptr<LoadedKernel>> Load(const std::vector<const Launch*>& launches,
+                                                  const std::function<void()>& done) override {
     std::vector<std::string> sources;
     sources.reserve(launches.size());
     for (const Launch* launch : launches) sources.push_back(launch->source);
@@ -110,15 +117,19 @@ class CpuDevice final : public HostMemoryDevice {
     for (const MemoryRange& range : dispatch.buffers) addresses_.push_back(AddressOf(range));
     const int64_t items = dispatch.grid[0];
     const int64_t threads = std::ssize(workers_);
-    const int64_t pieces = threads == 1 ? 1 : std::clamp<int64_t>(dispatch.work / kWorkPerPiece, 1, std::min(items, 16 * threads));
+    const int64_t pieces = threads == 1 ? 1
+                                        : std::clamp<int64_t>(dispatch.work / kWorkPerPiece, 1,
+                                                              std::min(items, 16 * threads));
     for (Worker& worker : std::span(workers_).first(pieces == 1 ? 1 : threads)) {
       if (worker.scratch && worker.scratch_bytes >= dispatch.scratch_bytes) continue;
       worker.scratch = Allocate(Aligned(dispatch.scratch_bytes));
       worker.scratch_bytes = dispatch.scratch_bytes;
     }
-    const auto work = [&, function = static_cast<const CpuKernel*>(dispatch.kernel)->function()](int thread, int64_t begin, int64_t end) {
+    const auto work = [&, function = static_cast<const CpuKernel*>(dispatch.kernel)->function()](
+                          int thread, int64_t begin, int64_t end) {
       Worker& worker = workers_[thread];
-      function(addresses_.data(), dispatch.sizes.data(), begin, end, worker.scratch->host_data(), worker.fault.data());
+      function(addresses_.data(), dispatch.sizes.data(), begin, end, worker.scratch->host_data(),
+               worker.fault.data());
     };
     if (pieces == 1) {
       work(0, 0, items);
@@ -138,8 +149,9 @@ class CpuDevice final : public HostMemoryDevice {
 }  // namespace
 
 std::unique_ptr<Device> OpenCpuDevice(const CompileOptions& options) {
-  Require(options.threads >= 0 && options.threads <= kMaxThreads, "the number of threads must be at most ", kMaxThreads,
-          " and not negative, but is ", options.threads);
+  Require(options.threads >= 0 && options.threads <= kMaxThreads,
+          "the number of threads must be at most ", kMaxThreads, " and not negative, but is ",
+          options.threads);
   return std::make_unique<CpuDevice>(options.threads > 0 ? options.threads : AvailableCores());
 }
 
