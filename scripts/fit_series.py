@@ -50,9 +50,8 @@ def log_tails_remainder(a: mp.mpf) -> mp.mpf:
 
 
 def scaled_tails(t: mp.mpf) -> mp.mpf:
-    u = (t + 1) / 2
-    a = 4 / u - 4
-    return two_tails(a) * mp.exp(a * a / 2) / u
+    a = 4 * t / (1 - t)
+    return two_tails(a) * mp.exp(a * a / 2) * (1 + a / 4)
 
 
 # fmt: off
@@ -73,8 +72,8 @@ SERIES = [
            (0, 1), 7, 13, lambda _: 1),
     Series("ErfcRoot", "erfc(1 + x)^(1/4)", lambda x: mp.erfc(1 + x) ** 0.25,
            (0, 3), 8, 0, lambda x: 4 * mp.erfc(1 + x) ** 0.75),
-    Series("ScaledTails", "2 Phi(-x) e^(x^2/2) / u, where u = 4 / (4 + x), in z = 2u - 1",
-           scaled_tails, (-0.82, 1), 0, 22),
+    Series("ScaledTails", "2 Phi(-x) e^(x^2/2) (1 + x/4) in z = x / (4 + x)",
+           scaled_tails, (0, 0.91), 0, 23),
 ]
 RATIOS = [
     Series("LogTails", "(log(2 Phi(-x)) + sqrt(2/pi) x + x^2/pi) / x^3", log_tails_remainder,

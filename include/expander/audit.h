@@ -40,6 +40,8 @@ struct AuditFinding {
 };
 
 struct OutputAudit {
+  // Of the output, or of the updated input.
+  std::string name;
   // The largest finite error; absent when every element is exact.
   std::optional<AuditFinding> worst;
   // An infinity or a NaN that the f64 graph does not give, or the reverse. Its error is infinite.

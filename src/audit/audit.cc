@@ -93,8 +93,11 @@ class Auditor {
         subject_(ValueOrThrow(Compile(graph, backend, options))),
         retypable_(Retypable(graph, given, options)),
         reference_(ValueOrThrow(Compile(Widened(retypable_), Backend::kInterp))),
-        sweep_(options.seed),
-        audits_(graph.body.results.size() + graph.updates.size()) {
+        sweep_(options.seed) {
+    for (const std::string& name : retypable_.output_names) audits_.push_back({name});
+    for (const Update& update : retypable_.updates) {
+      audits_.push_back({retypable_.value(update.input).name});
+    }
     for (size_t i = 0; i < given.size(); ++i) {
       const bool pinned = options.constants.contains(graph.value(graph.body.arguments[i]).name);
       if (IsArithmeticFloat(given[i].dtype()) && !pinned) swept_.push_back(i);

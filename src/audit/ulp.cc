@@ -36,7 +36,9 @@ double UlpError(double actual, long double expected, DType dtype) {
   if (!IsArithmeticFloat(dtype)) return static_cast<double>(std::abs(actual - expected));
 
   const FloatLimits limits = LimitsOf(dtype);
-  const bool flushed = actual == 0 && std::abs(expected) < 256 * limits.smallest_normal;
+  // Leaves room for a product such as x e^x, whose exponential flushes first.
+  const double near_underflow = 8 * (std::ilogb(limits.largest) + 1) * limits.smallest_normal;
+  const bool flushed = actual == 0 && std::abs(expected) < near_underflow;
   if (flushed && dtype != DType::kF16) return 0;
   if (std::isfinite(actual)) return static_cast<double>(std::abs(actual - expected) / ulp);
   // An infinity counts as the value after the largest, if the exact result is that close.

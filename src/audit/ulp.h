@@ -21,7 +21,7 @@ FloatLimits LimitsOf(DType dtype);
 double UlpAt(double value, DType dtype);
 
 // How far `actual`, of `dtype`, is from the exact `expected`. A stray NaN or infinity is infinitely
-// far. A result may flush to zero below 256 times the smallest normal number, except in f16.
+// far. A result may flush to zero below 2^-116 in f32 and bf16, and below 2^-1009 in f64.
 double UlpError(double actual, long double expected, DType dtype);
 
 }  // namespace expander

@@ -88,12 +88,11 @@ class AuditCommand : public Command {
                                static_cast<uint64_t>(seed_), !plain_};
     const auto audits = model.Must(Audit(model.graph, backend_.backend(), inputs.tensors, options));
 
-    const std::vector<std::string> names = ResultNames(model.graph);
     const AuditFinding* worst = nullptr;
-    for (size_t i = 0; i < audits.size(); ++i) {
-      const std::string name = QuotedUnlessPlain(names[i]);
-      if (!audits[i].non_finite && !audits[i].worst) fmt::print("{}: {}\n", name, UlpText(0));
-      for (const auto* finding : {&audits[i].non_finite, &audits[i].worst}) {
+    for (const OutputAudit& audit : audits) {
+      const std::string name = QuotedUnlessPlain(audit.name);
+      if (!audit.non_finite && !audit.worst) fmt::print("{}: {}\n", name, UlpText(0));
+      for (const auto* finding : {&audit.non_finite, &audit.worst}) {
         if (!*finding) continue;
         fmt::print("{}: {}", name, FindingText(model.graph, **finding));
         if (worst == nullptr || (*finding)->ulp > worst->ulp) worst = &**finding;

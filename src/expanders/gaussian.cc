@@ -22,8 +22,9 @@ NodePtr Deviation(const IrBuilder* ib, const NodePtr& x) {
 // for the error of a division to matter.
 NodePtr TwoTails(const IrBuilder* ib, const NodePtr& a) {
   if (a->dtype() == DType::kF64) {
-    const auto u = 4 / (4 + a);
-    return ib->Exp(-0.5 * a * a) * (u * Horner(ib, kScaledTailsSeries, ib->Fma(u, 2, -1)));
+    const auto z = a / (4 + a);
+    const auto scaled = Horner(ib, kScaledTailsSeries, z);
+    return ib->Exp(-0.5 * a * a) * ib->Fma(-z, scaled, scaled);
   }
   const auto ratio = Horner(ib, kLogTailsNumerator, a) / Horner(ib, kLogTailsDenominator, a);
   return ib->Exp(a * ib->Fma(ib->Fma(ratio, a, -inv_pi), a, -kSqrtTwoOverPi));

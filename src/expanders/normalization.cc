@@ -104,7 +104,7 @@ REG_EXPANDER_FUNC("RMSNorm")
       const ShapeVector axes = AxesFrom(ib->attr<int64_t>("axis"), x);
       const auto [scale, sum] = SumOfSquares(ib, x, axes, HidesUnderflow(Epsilon(ib)));
       const auto rstd = ScaledRstd(ib, sum / CountAlong(x, axes), scale);
-      return {Affine(ib, x * scale * rstd, Parameter(ib, 1), nullptr), rstd * scale};
+      return {Affine(ib, x * rstd * scale, Parameter(ib, 1), nullptr), rstd * scale};
     });
 
 // x is [N, C, ...], and scale and bias are per channel. The mean and rstd are [N, groups].

@@ -34,7 +34,7 @@ Reduced ReduceAngle(const IrBuilder* ib, const NodePtr& x) {
   const auto high = ib->Round(x * (2 / pi / TwoTo(bits))) * TwoTo(bits);
   // Halving keeps the product finite for the largest x.
   const auto rest = 2 * ib->Fma(high, -pieces[0] / 2, 0.5 * x);
-  const auto low = ib->Round(ib->Fma(high, pieces[0] - pi / 2, rest) * (2 / pi));
+  const auto low = ib->Round(ib->Fma(high, -pieces[1] - pieces[2], rest) * (2 / pi));
   // The products of one magnitude, whose sum is exact.
   const auto level = [&low, &high, &pieces = pieces, ib](size_t k) {
     return ib->Fma(low, pieces[k], high * pieces[k + 1]);
