@@ -128,6 +128,7 @@ class Tracer final : public Emitter, public ExpansionContext {
   std::optional<Typed> TypeByDefinition(Call call, size_t num_results, Attrs& regions);
   NodePtrList Keep(Call call, const std::optional<Typed>& typed);
   void Enter(const Call& call, size_t key, size_t num_results);
+  bool IsGoingInCircles(const Call& call) const;
   bool IsBeingExpanded(size_t key) const;
   size_t KeyOf(const Call& call) const;
   void Explain(const Call& call, const std::string& outcome);
@@ -161,6 +162,8 @@ class Tracer final : public Emitter, public ExpansionContext {
   std::unordered_map<size_t, DeadEnd> dead_ends_;
   std::vector<size_t> provisional_dead_ends_;
   size_t cycles_cut_ = 0;
+  // The kinds of the meta-ops whose searches have failed inside those that are still open.
+  std::vector<size_t> failed_kinds_;
   std::unordered_set<std::string> explained_;
 };
 

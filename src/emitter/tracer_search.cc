@@ -43,6 +43,15 @@ std::vector<TensorType> TypesOf(const NodePtrList& nodes) {
   return types;
 }
 
+// Equal for meta-ops that differ at most in their shapes and attributes.
+size_t KindOf(const Call& call) {
+  size_t kind = std::hash<std::string>()(call.op);
+  for (const TensorType& type : call.result_types)
+    kind = MixHash(kind, static_cast<size_t>(type.dtype));
+  return call.operands.empty() ? kind
+                               : MixHash(kind, static_cast<size_t>(call.operands[0]->dtype()));
+}
+
 bool IsRegion(const Attr& attr) { return attr.kind() == Attr::Kind::kRegion; }
 
 // Strings, opaque values and tensors of unknown rank: a body may well reject them.
@@ -196,12 +205,15 @@ NodePtrList Tracer::SearchComposite(const Call& call, const Expanders& expanders
 }
 
 Tracer::Attempt Tracer::SearchMeta(const Call& call) {
+  const auto is_meta = [](const Frame& frame) { return frame.call && MetaOpNamed(frame.call->op); };
+  if (std::ranges::none_of(frames_, is_meta)) failed_kinds_.clear();
   const size_t key = KeyOf(call);
   const auto dead_end = dead_ends_.find(key);
-  if (dead_end != dead_ends_.end() || IsBeingExpanded(key)) {
+  if (dead_end != dead_ends_.end() || IsBeingExpanded(key) || IsGoingInCircles(call)) {
     if (dead_end == dead_ends_.end() || dead_end->second.provisional) ++cycles_cut_;
     return {.failure = Illegal(call)};
   }
+  const size_t failed_before = failed_kinds_.size();
   Enter(call, key, call.result_types.size());
   const auto leave = llvm::make_scope_exit([&] { frames_.pop_back(); });
 
@@ -217,11 +229,13 @@ Tracer::Attempt Tracer::SearchMeta(const Call& call) {
            provisional_dead_ends_.pop_back()) {
         dead_ends_.erase(provisional_dead_ends_.back());
       }
+      failed_kinds_.resize(failed_before);
       return attempt;
     }
     needs |= attempt.failure->needs;
     trace_.RollBack(mark);
   }
+  failed_kinds_.push_back(KindOf(call));
   const bool provisional = cycles_cut_ != cuts_before;
   if (needs == 0 && !std::ranges::any_of(llvm::make_second_range(call.attrs), IsRegion)) {
     dead_ends_[key] = {provisional};
@@ -391,6 +405,18 @@ void Tracer::Enter(const Call& call, size_t key, size_t num_results) {
   }
   frames_.push_back(
       {&call, key, std::make_shared<Provenance>(call.op, call.provenance), num_results});
+}
+
+// Rules that lead to one another can do so with ever new shapes, so that no call repeats exactly.
+// A meta-op may come up once more inside itself, as a plain MatMul does in a transposed one.
+bool Tracer::IsGoingInCircles(const Call& call) const {
+  constexpr int kMostNested = 2;
+  constexpr int kMostFailures = 4;
+  const size_t kind = KindOf(call);
+  const auto nested = std::ranges::count_if(
+      llvm::drop_begin(frames_, first_local_frame_),
+      [&](const Frame& frame) { return frame.call != nullptr && KindOf(*frame.call) == kind; });
+  return nested >= kMostNested || std::ranges::count(failed_kinds_, kind) >= kMostFailures;
 }
 
 bool Tracer::IsBeingExpanded(size_t key) const {

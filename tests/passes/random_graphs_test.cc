@@ -107,6 +107,9 @@ TEST(RandomGraphsOnTheInterpreter, ReachARandomTargetOrAreRefusedClearly) {
     for (const std::string_view name : MetaOpNames::kAll) {
       if (bits() % 100 < percent_missing) missing.push_back(*MetaOpNamed(name));
     }
+    // Without it, 16-bit values would be computed with in 16 bits, to which the bounds do not
+    // apply.
+    std::erase(missing, MetaOp::Cast);
     const absl::StatusOr<Graph> result = Expand(graph, TargetWithout(missing));
     ++(result.ok() ? reached : refused);
     if (!result.ok()) {
