@@ -199,6 +199,7 @@ class Fuser::Planner {
     if (StandsAlone(node)) return "it takes more than one loop nest, or must run in order";
     if (fuser_.follows_from_constants_[id] != nest.constant)
       return "it is computed once, from constants";
+    if (first_needed_in_[id] > reader) return "an earlier kernel needs its result";
     if (read.feeds_product) return "a product reads each element many times";
     if (nest.reads[id].size() > 1) return "it is read at more than one position";
     if (!HasRoom(nest, node)) return "the kernel would be too large";
@@ -271,7 +272,12 @@ class Fuser::Planner {
                        true);
     }
     nest.group.members.push_back({&node, {}, {}, true});
-    in_memory_.insert(node.operands.begin(), node.operands.end());
+    for (const ValueId operand : node.operands) NeedInMemory(operand, nests_.size() - 1);
+  }
+
+  void NeedInMemory(ValueId id, size_t nest) {
+    in_memory_.insert(id);
+    first_needed_in_[id] = std::max(first_needed_in_[id], nest);
   }
 
   void AddMember(const Operation& node, size_t reader, const Dims& index, bool stored) {
@@ -295,7 +301,7 @@ class Fuser::Planner {
       if (IsLiteral(operand)) continue;
       if (!access) {
         // No kernel reads it, but the node still names it.
-        in_memory_.insert(operand);
+        NeedInMemory(operand, reader);
         continue;
       }
       const bool repeats = at.repeats || op == MetaOp::Unfold || (op == MetaOp::Gather && i == 0);
@@ -310,6 +316,8 @@ class Fuser::Planner {
   std::unordered_map<ValueId, Ancestry> ancestries_;
   // Values that must be stored whoever reads them.
   std::set<ValueId> in_memory_;
+  // For those that a nest uses without being among their readers: the first such nest to run.
+  std::unordered_map<ValueId, size_t> first_needed_in_;
   std::deque<LoopNest> nests_;
   std::unordered_map<ValueId, std::set<size_t>> readers_;
 };
