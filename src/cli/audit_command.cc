@@ -82,11 +82,15 @@ class AuditCommand : public Command {
   bool Run() override {
     const double limit = Limit();
     const Model model = model_.Load();
-    const FilledInputs inputs =
-        LoadOrDrawInputs(model.graph, model.bindings, inputs_, kAuditedSize);
     const AuditOptions options{backend_.OptionsWith(model.bindings), samples_,
                                static_cast<uint64_t>(seed_), !plain_};
-    const auto audits = model.Must(Audit(model.graph, backend_.backend(), inputs.tensors, options));
+    std::vector<OutputAudit> audits;
+    const auto run = [&](const std::vector<Tensor>& tensors) {
+      return Catching(
+          [&] { audits = ValueOrThrow(Audit(model.graph, backend_.backend(), tensors, options)); });
+    };
+    const FilledInputs inputs =
+        model.Must(FindInputsThatRun(model.graph, model.bindings, inputs_, {kAuditedSize}, run));
 
     const AuditFinding* worst = nullptr;
     for (const OutputAudit& audit : audits) {

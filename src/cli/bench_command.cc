@@ -80,13 +80,19 @@ class BenchCommand : public Command {
 
   bool Run() override {
     const Model model = model_.Load();
-    const FilledInputs inputs = LoadOrDrawInputs(model.graph, model.bindings, inputs_, 1);
-    for (const std::string& name : inputs.guessed_sizes) {
-      fmt::print(stderr, "note: the size {} is taken as 1; set it with --dim\n", Quoted(name));
-    }
     const Executable executable = backend_.Compile(model);
-    const int runs = runs_ > 0 ? static_cast<int>(runs_)
-                               : RunsInASecond(model.Must(executable.Time(inputs.tensors, 1))[0]);
+    absl::StatusOr<std::vector<double>> trial;
+    const auto run = [&](const std::vector<Tensor>& inputs) {
+      trial = executable.Time(inputs, 1);
+      return trial.status();
+    };
+    const FilledInputs inputs =
+        model.Must(FindInputsThatRun(model.graph, model.bindings, inputs_, {1, 16}, run));
+    for (const auto& [name, size] : inputs.guessed_sizes) {
+      fmt::print(stderr, "note: the size {} is taken as {}; set it with --dim\n", Quoted(name),
+                 size);
+    }
+    const int runs = runs_ > 0 ? static_cast<int>(runs_) : RunsInASecond(trial->front());
     Measurement measured{model.Must(executable.Time(inputs.tensors, runs)), executable.stats()};
     std::ranges::sort(measured.microseconds);
     if (profile_) measured.profile = model.Must(executable.Profile(inputs.tensors, runs));

@@ -1,7 +1,5 @@
 #include "cli/expansion_check.h"
 
-#include <algorithm>
-#include <array>
 #include <cmath>
 #include <optional>
 #include <span>
@@ -84,38 +82,27 @@ class NodeSearch {
   const Expansion& expand_;
 };
 
-struct Reference {
-  std::vector<Tensor> inputs;
-  std::vector<Tensor> results;
-};
-
-// Small sizes are quick, but a model that halves its image several times needs larger ones.
-Reference RunSource(const Model& source, const std::vector<std::string>& input_files) {
-  absl::Status status;
-  for (const int64_t size : {3, 16, 1}) {
-    const FilledInputs inputs = LoadOrDrawInputs(source.graph, source.bindings, input_files, size);
-    const Results results = Interpret(source.graph, inputs.tensors);
-    if (results.ok()) return {inputs.tensors, *results};
-    status.Update(results.status());
-    if (inputs.guessed_sizes.empty()) break;
-  }
-  Fail(source.path, ": --check cannot run the source: ", std::string(status.message()),
-       absl::IsUnimplemented(status) ? "" : "\n  give inputs that suit the model with --input");
-}
-
 }  // namespace
 
 void CheckExpansion(const Model& source, const Graph& result,
                     const std::vector<std::string>& input_files, const Expansion& expand) {
-  const Reference reference = RunSource(source, input_files);
-  const std::vector<Tensor> actual = source.Must(Interpret(result, reference.inputs));
-  Require(actual.size() == reference.results.size(), source.path, ": check failed: expected ",
-          reference.results.size(), " outputs, but found ", actual.size());
+  const Executable reference = source.Must(Compile(source.graph, Backend::kInterp));
+  Results expected;
+  const auto run = [&](const std::vector<Tensor>& inputs) {
+    expected = reference.Run(inputs);
+    return expected.status();
+  };
+  // Small sizes are quick, but a model that halves its image several times needs larger ones.
+  const auto found = FindInputsThatRun(source.graph, source.bindings, input_files, {3, 16, 1}, run);
+  const std::vector<Tensor> inputs = source.Must(found).tensors;
+  const std::vector<Tensor> actual = source.Must(Interpret(result, inputs));
+  Require(actual.size() == expected->size(), source.path, ": check failed: expected ",
+          expected->size(), " outputs, but found ", actual.size());
   for (size_t i = 0; i < actual.size(); ++i) {
-    const auto difference = DifferenceBeyondRounding(actual[i], reference.results[i]);
+    const auto difference = DifferenceBeyondRounding(actual[i], (*expected)[i]);
     if (!difference) continue;
     const auto node =
-        NodeSearch(source.graph, reference.inputs, expand).FirstDifference(source.graph.body.nodes);
+        NodeSearch(source.graph, inputs, expand).FirstDifference(source.graph.body.nodes);
     Fail(source.path, ": check failed: output ", i, ": ", *difference,
          node ? "\n  the first to differ is " + *node : "");
   }

@@ -91,6 +91,34 @@ void LearnSizes(const TensorType& type, const Tensor& tensor,
   }
 }
 
+// `guess` is asked for each size that `sizes` lacks.
+FilledInputs DrawTheRest(const Graph& graph, const std::vector<std::optional<Tensor>>& given,
+                         std::map<std::string, int64_t> sizes,
+                         const std::function<int64_t(const std::string&)>& guess) {
+  for (size_t i = 0; i < given.size(); ++i) {
+    if (given[i]) LearnSizes(graph.type(graph.body.arguments[i]), *given[i], sizes);
+  }
+  FilledInputs filled;
+  const auto size_of = [&](const std::string& name) {
+    if (!sizes.contains(name)) sizes[name] = filled.guessed_sizes[name] = guess(name);
+    return std::optional<SymInt>(sizes[name]);
+  };
+  std::mt19937 bits;
+  for (size_t i = 0; i < given.size(); ++i) {
+    if (given[i]) {
+      filled.tensors.push_back(*given[i]);
+      continue;
+    }
+    const ValueInfo& input = graph.value(graph.body.arguments[i]);
+    Require(input.type.is_known() && IsNumeric(input.type.dtype), "cannot draw values for ",
+            InputText(input), "; pass it with --input");
+    ShapeVector shape;
+    for (const SymInt& dim : *input.type.shape) shape.push_back(dim.Substitute(size_of).constant());
+    filled.tensors.push_back(DrawTensor(input.type.dtype, shape, bits));
+  }
+  return filled;
+}
+
 }  // namespace
 
 std::map<std::string, Tensor> LoadNamedInputs(const Graph& graph,
@@ -125,32 +153,33 @@ std::vector<Tensor> LoadInputs(const Graph& graph, const Bindings& bindings,
   return tensors;
 }
 
-FilledInputs LoadOrDrawInputs(const Graph& graph, const Bindings& bindings,
-                              const std::vector<std::string>& arguments, int64_t guessed_size) {
+absl::StatusOr<FilledInputs> FindInputsThatRun(
+    const Graph& graph, const Bindings& bindings, const std::vector<std::string>& arguments,
+    const ShapeVector& guesses,
+    const std::function<absl::Status(const std::vector<Tensor>&)>& run) {
   const std::vector<std::optional<Tensor>> given = GivenInputs(graph, bindings, arguments);
-  std::map<std::string, int64_t> sizes = bindings.dims;
-  for (size_t i = 0; i < given.size(); ++i) {
-    if (given[i]) LearnSizes(graph.type(graph.body.arguments[i]), *given[i], sizes);
-  }
-  FilledInputs filled;
-  const auto size_of = [&](const std::string& name) {
-    if (sizes.emplace(name, guessed_size).second) filled.guessed_sizes.push_back(name);
-    return std::optional<SymInt>(sizes[name]);
+  absl::Status first_error;
+  const auto runs = [&](const FilledInputs& inputs) {
+    const absl::Status status = run(inputs.tensors);
+    first_error.Update(status);
+    return status.ok();
   };
-  std::mt19937 bits;
-  for (size_t i = 0; i < given.size(); ++i) {
-    if (given[i]) {
-      filled.tensors.push_back(*given[i]);
-      continue;
+  for (const int64_t size : guesses) {
+    const FilledInputs equal =
+        DrawTheRest(graph, given, bindings.dims, [&](auto&) { return size; });
+    if (runs(equal)) return equal;
+    if (equal.guessed_sizes.empty() || absl::IsUnimplemented(first_error)) return first_error;
+    // One size may be the sum of two others, as a decoder's mask covers past and new tokens.
+    for (const auto& sum : equal.guessed_sizes) {
+      const FilledInputs inputs = DrawTheRest(graph, given, bindings.dims, [&](auto& name) {
+        return name == sum.first ? 2 * size : size;
+      });
+      if (runs(inputs)) return inputs;
     }
-    const ValueInfo& input = graph.value(graph.body.arguments[i]);
-    Require(input.type.is_known() && IsNumeric(input.type.dtype), "cannot draw values for ",
-            InputText(input), "; pass it with --input");
-    ShapeVector shape;
-    for (const SymInt& dim : *input.type.shape) shape.push_back(dim.Substitute(size_of).constant());
-    filled.tensors.push_back(DrawTensor(input.type.dtype, shape, bits));
   }
-  return filled;
+  return absl::InvalidArgumentError(
+      Text(std::string(first_error.message()),
+           "\n  the inputs were guessed; give ones that suit the model with --input or --dim"));
 }
 
 std::vector<std::string> ResultNames(const Graph& graph) {

@@ -3,6 +3,7 @@
 #define EXPANDER_CLI_INPUTS_H_
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -22,11 +23,14 @@ std::vector<Tensor> LoadInputs(const Graph& graph, const Bindings& bindings,
 struct FilledInputs {
   std::vector<Tensor> tensors;
   // The sizes that neither `bindings` nor a file settled.
-  std::vector<std::string> guessed_sizes;
+  std::map<std::string, int64_t> guessed_sizes;
 };
-// As `LoadInputs`, but the inputs that are left get random values, the same ones every time.
-FilledInputs LoadOrDrawInputs(const Graph& graph, const Bindings& bindings,
-                              const std::vector<std::string>& arguments, int64_t guessed_size);
+// As `LoadInputs`, but the inputs that are left get random values, the same ones every time. Open
+// sizes take each of `guesses` in turn until `run` succeeds; if it never does, its first error is
+// returned.
+absl::StatusOr<FilledInputs> FindInputsThatRun(
+    const Graph& graph, const Bindings& bindings, const std::vector<std::string>& arguments,
+    const ShapeVector& guesses, const std::function<absl::Status(const std::vector<Tensor>&)>& run);
 
 // The names of the outputs, then those of the updated inputs.
 std::vector<std::string> ResultNames(const Graph& graph);

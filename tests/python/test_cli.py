@@ -152,6 +152,21 @@ def test_check_names_the_first_node_that_differs(tmp_path):
     assert "agree" in expander(*arguments).stderr
 
 
+def test_check_and_bench_guess_sizes_that_suit_the_model(tmp_path):
+    model = write_model(
+        tmp_path,
+        """graph @main(%old: f32[past], %new: f32[seq], %mask: f32[total]) {
+          %all = Concat(%old, %new) {axis = 0}
+          %y = MatrixProduct(%all, %mask)
+          return %y
+        }""",
+    )
+    assert "agree" in expander("expand", model, "--check").stderr
+    bench = ["bench", model, "--backend", "interp", "--runs", 1]
+    assert '"total" is taken as 2' in expander(*bench).stderr
+    assert "--input or --dim" in expander(*bench, "--dim", "past=100", status=1).stderr
+
+
 def test_dot_draws_fused_groups_as_clusters_and_names_as_text(tmp_path):
     name = r"a\"]; x -> y \\N &lt; <b>größe"
     model = write_model(tmp_path, SOFTMAX.read_text().replace("%x", f'%"{name}"'))
