@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+
 import onnx
 from onnx import TensorProto, helper, inliner, numpy_helper
 
