@@ -65,10 +65,10 @@ def adam(*tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
     return w - 0.01 * (1 - 0.75) ** 0.5 / (1 - 0.5) * m / (v.sqrt() + 1e-8), m, v
 
 
-def layer_norm_gradient(*tensors: torch.Tensor) -> Any:
+def layer_norm_gradient(*tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
     dy, x, scale, mean, rstd = tensors
     backward = torch.ops.aten.native_layer_norm_backward
-    return backward(dy, x, scale.shape, mean, rstd, scale, scale, [True] * 3)
+    return tuple(backward(dy, x, scale.shape, mean, rstd, scale, scale, [True] * 3))
 
 
 def quantized_add(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:

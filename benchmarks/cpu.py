@@ -132,7 +132,7 @@ def model_rows(
 ) -> Iterator[Row]:
     job = Job(folder, model, inputs)
     ours = job.outputs()
-    flops = sum(kernel["flops"] for kernel in job.bench("--profile", "--runs", 1)["profile"])
+    flops = sum(1e3 * k["gflop_per_s"] * k["us"] for k in job.bench("--profile", "--runs", 1)["profile"])
     for threads in THREADS:
         run, theirs = bound_session(model, inputs, threads)
         difference = max(float(np.abs(a - b).max()) for a, b in zip(ours, theirs, strict=True))
@@ -216,8 +216,9 @@ def main() -> None:
         if arguments.only:
             return
         processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+        vectors = torch.backends.cpu.get_cpu_capability()
         results = {
-            "machine": f"{''.join(processor[:1])} ({torch.backends.cpu.get_cpu_capability()}), {os.cpu_count()} cores",
+            "machine": f"{''.join(processor[:1])} ({vectors}), {os.cpu_count()} cores",
             "versions": {"onnxruntime": ort.__version__, "pytorch": torch.__version__},
             "peak_gflops": peak_gflops(folder),
             "first_result": first_result(folder),

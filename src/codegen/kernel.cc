@@ -23,15 +23,11 @@ void ForEachIndexExpression(Kernel& kernel, const Visit& visit) {
 }
 
 void DropUnneeded(Kernel& kernel) {
-  std::vector<InstrId> stores;
-  for (InstrId id = 0; id < kernel.size(); ++id) {
-    if (kernel[id].kind == Kind::kStore) stores.push_back(id);
-  }
   std::vector<InstrId> numbers(kernel.instrs.size());
   std::vector<int> buffer_numbers(kernel.buffers.size(), -1);
   std::vector<Instr> instrs;
   std::vector<KernelBuffer> buffers;
-  for (const InstrId id : Needed(kernel, stores)) {
+  for (const InstrId id : Needed(kernel, kernel.Stores())) {
     numbers[id] = static_cast<InstrId>(instrs.size());
     Instr& instr = instrs.emplace_back(std::move(kernel.instrs[id]));
     for (InstrId& operand : instr.operands) operand = numbers[operand];
@@ -123,6 +119,14 @@ std::vector<size_t> Kernel::AxesIn(AxisSet set) const {
 }
 
 SymInt Kernel::CountOf(AxisSet set) const { return PointsOf(axes, set); }
+
+std::vector<InstrId> Kernel::Stores() const {
+  std::vector<InstrId> stores;
+  for (InstrId id = 0; id < size(); ++id) {
+    if (instrs[id].kind == Kind::kStore) stores.push_back(id);
+  }
+  return stores;
+}
 
 InstrId Kernel::FindDot() const {
   const auto found = std::ranges::find(instrs, Kind::kDot, &Instr::kind);

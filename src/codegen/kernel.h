@@ -91,6 +91,7 @@ struct Kernel {
   // The positions of a set of axes, outermost first, and how many points they span.
   std::vector<size_t> AxesIn(AxisSet set) const;
   SymInt CountOf(AxisSet set) const;
+  std::vector<InstrId> Stores() const;
   // The kDot, or -1. A kernel that has one has no other reduction.
   InstrId FindDot() const;
 };

@@ -181,6 +181,10 @@ std::string CDialect::NativeBody(const Operation& operation) {
     // The instruction gives `a` for a tie or any NaN, so only a NaN in `b` needs more.
     const std::string text = instruction(Text("v", extreme, suffix, " %1, %2, %0"), kBoth);
     if (last_is_number) return text + " return r;";
+    if (avx512) {
+      return Text("u16 k; __asm__(\"vcmpord", suffix, " %0, %0, %1; v", extreme, suffix,
+                  R"( %2, %0, %0%{%1%}" : "+v"(b), "=&Yk"(k) : "v"(a)); return b;)");
+    }
     return Text(text, " return ",
                 Apply({Select,
                        dtype,

@@ -3,6 +3,7 @@
 #ifndef EXPANDER_CODEGEN_CPU_C_DIALECT_H_
 #define EXPANDER_CODEGEN_CPU_C_DIALECT_H_
 
+#include <functional>
 #include <set>
 #include <string>
 
@@ -21,7 +22,9 @@ class CDialect final : public Dialect {
   std::string Splat(DType dtype, int lanes, const std::string& scalar) override;
   std::string Convert(DType to, int lanes, const std::string& value) override;
 
-  // The element type of a buffer, which may be unaligned. It is an integer for bool and f16.
+  // An integer for bool and f16, else `storage` itself.
+  static DType RawTypeOf(DType storage);
+  // The element type of a buffer, which may be unaligned.
   std::string Element(DType storage);
   // Between a buffer's elements and values.
   std::string Decode(DType storage, int lanes, const std::string& elements);
@@ -55,6 +58,9 @@ class CDialect final : public Dialect {
   std::string VectorBody(const Operation& operation);
   std::string NativeBody(const Operation& operation);
   std::string Unaligned(const std::string& type);
+  // Lane l of the result is lane `source(l)` of `a` followed by `b`.
+  std::string Shuffle(DType dtype, int lanes, const std::string& a, const std::string& b,
+                      const std::function<int(int)>& source);
   bool HasMaskedMoves(DType storage, int lanes) const;
   // Returns `name`. `text` gives the parameters and the body, and is called only the first time.
   template <typename MakeText>

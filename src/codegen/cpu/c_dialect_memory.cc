@@ -9,12 +9,7 @@
 namespace expander {
 namespace {
 
-DType RawTypeOf(DType storage) {
-  if (storage == DType::kBool) return DType::kU8;
-  return storage == DType::kF16 ? DType::kU16 : storage;
-}
-
-// `(type){item(0), item(1), ...}`. Compilers turn such a list of lanes into one shuffle.
+// `(type){item(0), item(1), ...}`.
 template <typename Item>
 std::string LaneList(const std::string& type, int lanes, const Item& item) {
   std::vector<std::string> items;
@@ -33,6 +28,11 @@ constexpr std::string_view kLaneMask =
     "index_min(low, 16)));";
 
 }  // namespace
+
+DType CDialect::RawTypeOf(DType storage) {
+  if (storage == DType::kBool) return DType::kU8;
+  return storage == DType::kF16 ? DType::kU16 : storage;
+}
 
 std::string CDialect::Elements(DType storage, int lanes) { return Type(RawTypeOf(storage), lanes); }
 
@@ -171,6 +171,22 @@ std::string CDialect::LanesBetween(int lanes, const std::string& low, const std:
   return Text(function, "(", low, ", ", high, ")");
 }
 
+std::string CDialect::Shuffle(DType dtype, int lanes, const std::string& a, const std::string& b,
+                              const std::function<int(int)>& source) {
+  if (defined_.insert("SHUFFLE").second) {
+    definitions_ += R"(#ifdef __clang__
+#define SHUFFLE(a, b, mask, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE(a, b, mask, ...) __builtin_shuffle(a, b, (mask){__VA_ARGS__})
+#endif
+)";
+  }
+  std::vector<int> sources(lanes);
+  for (int lane = 0; lane < lanes; ++lane) sources[lane] = source(lane);
+  const DType mask = IsFloat(dtype) ? *DTypeNamed(Text("i", BitWidth(dtype))) : dtype;
+  return Text("SHUFFLE(", a, ", ", b, ", ", Type(mask, lanes), ", ", Join(sources), ")");
+}
+
 std::string CDialect::Across(MetaOp op, DType dtype, int lanes, const std::string& vector) {
   const std::string type = Type(dtype, lanes);
   const std::string function =
@@ -178,9 +194,8 @@ std::string CDialect::Across(MetaOp op, DType dtype, int lanes, const std::strin
         std::string text = Text("(", type, " a) {\n");
         for (int distance = lanes / 2; distance > 0; distance /= 2) {
           const std::string partners =
-              LaneList(type, lanes, [&](int l) { return Text("a[", l ^ distance, "]"); });
-          text += Text("  a = ", Apply({op, dtype, dtype, {"a", Text("(", partners, ")")}, lanes}),
-                       ";\n");
+              Shuffle(dtype, lanes, "a", "a", [&](int l) { return l ^ distance; });
+          text += Text("  a = ", Apply({op, dtype, dtype, {"a", partners}, lanes}), ";\n");
         }
         return text + "  return a[0];\n}";
       });
@@ -192,8 +207,8 @@ std::string CDialect::Transpose(DType storage, int lanes, const std::string& row
   const std::string function = Function("void", "transpose_" + type, [&] {
     // Interleaving row i with row i + n/2, log2(n) times over, transposes the square.
     const auto interleaved = [&](int first) {
-      return LaneList(type, lanes,
-                      [&](int l) { return Text(l % 2 == 0 ? "a[" : "b[", first + l / 2, "]"); });
+      return Shuffle(RawTypeOf(storage), lanes, "a", "b",
+                     [&](int l) { return l % 2 * lanes + first + l / 2; });
     };
     const int half = lanes / 2;
     return Text("(", type, "* rows) {\n#pragma GCC unroll 4\n  for (int n = 1; n < ", lanes,

@@ -199,7 +199,8 @@ class CpuSchedule final : public Schedule {
     const AxisSet candidates = kernel.all_axes() & ~(kernel.ordered ? kernel.reduced_axes() : 0);
     std::optional<size_t> axis = CheapestAxis(kernel, candidates, -1, isa_);
     if (axis && CostOf(kernel, {}, -1, isa_) <= CostOf(kernel, axis, -1, isa_)) axis.reset();
-    return PrintSweeps(kernel, axis, isa_);
+    const std::optional<size_t> cross = axis ? CrossAxisOf(kernel, *axis) : std::nullopt;
+    return cross ? PrintSquares(kernel, *axis, *cross, isa_) : PrintSweeps(kernel, axis, isa_);
   }
 
   InstructionSet isa_;

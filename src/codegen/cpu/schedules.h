@@ -13,6 +13,12 @@ namespace expander {
 Launch PrintSweeps(const Kernel& kernel, std::optional<size_t> lane_axis,
                    const InstructionSet& isa);
 
+// The axis along which a kernel without reductions should be walked in squares, because a load lies
+// contiguously along it instead of along `lane_axis`.
+std::optional<size_t> CrossAxisOf(const Kernel& kernel, size_t lane_axis);
+Launch PrintSquares(const Kernel& kernel, size_t lane_axis, size_t cross_axis,
+                    const InstructionSet& isa);
+
 // A dot product's register tile: rows of the first operand by vectors of the second.
 struct TileShape {
   int rows;

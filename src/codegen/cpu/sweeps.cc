@@ -16,11 +16,10 @@ using Kind = Instr::Kind;
 
 // Elements of the lane axis in one piece of work.
 constexpr int64_t kStrip = 4096;
-constexpr int64_t kStripWithTotals = 512;
+constexpr int64_t kStripWithTotals = 256;
 // An f32 total takes at most about this many terms, and is then added to an f64 one.
 constexpr int64_t kTermsPerBlock = 64;
-// Results larger than this would only push everything else out of the caches.
-constexpr int64_t kStreamedBytes = int64_t{24} << 20;
+
 // Below this many elements, a kernel is not worth the longer source of interleaved vectors.
 constexpr int64_t kSmallKernel = 1024;
 
@@ -52,7 +51,7 @@ class Sweeps {
 
   Launch Print() && {
     ChoosePlaces();
-    StreamLargeResults();
+    if (!kernel_.ordered) printer_.StreamLargeResults();
     printer_.ForEachItem(items_, [&] {
       for (const Pass& pass : passes_) {
         std::vector<InstrId> roots = pass.before;
@@ -144,15 +143,6 @@ class Sweeps {
     }
   }
 
-  void StreamLargeResults() {
-    SymInt bytes;
-    for (const KernelBuffer& buffer : kernel_.buffers) {
-      if (buffer.written)
-        bytes = bytes + buffer.elements * static_cast<int64_t>(ByteSize(buffer.dtype));
-    }
-    if (!kernel_.ordered) printer_.StreamStoresIf(IsLess(kStreamedBytes, bytes));
-  }
-
   bool IsBlocked(InstrId id) const {
     const Instr& instr = kernel_[id];
     const int64_t spread = LanesCombine() ? printer_.lanes() * 4 : 1;
@@ -184,7 +174,7 @@ class Sweeps {
                   LanesCombine() ? out_.Index(CeilDiv(Min(lane_->extent, strip_), width)) : "1",
                   ";");
       }
-      printer_.Sweep(pass.sinks, range, [&] { PrefetchNextRow(pass, range.copies); });
+      printer_.Sweep(pass.sinks, range, [&] { PrefetchAhead(pass, range.copies); });
     });
     for (const InstrId id : totals) {
       if (kernel_[id].combines()) FinishTotal(id, range.copies);
@@ -196,21 +186,24 @@ class Sweeps {
     printer_.For(steps_[depth], [&] { ForEachStep(depth + 1, body); });
   }
 
-  // Later passes work in cache, and would leave the memory idle.
-  void PrefetchNextRow(const Pass& pass, int copies) {
+  // The passes between the first and the last work in cache, and would leave the memory idle. So
+  // the second fetches the next row, and the lines that a later pass will write.
+  void PrefetchAhead(const Pass& pass, int copies) {
     if (!LanesCombine() || items_.empty() || passes_.size() < 2 || &pass != &passes_[1]) return;
     const SymInt& row = items_.back().index;
-    for (const InstrId id : Needed(kernel_, passes_.front().sinks)) {
-      const Instr& load = kernel_[id];
-      if (load.kind != Kind::kLoad || !load.operands.empty() || !load.offset.Uses(row) ||
-          StrideOf(load.offset, lane_->index) != 1)
-        continue;
-      const auto line = static_cast<int>(64 / ByteSize(kernel_.buffers[load.buffer].dtype));
-      for (int ahead = 0; ahead < copies * printer_.lanes(); ahead += line) {
-        out_.Line("__builtin_prefetch(b", load.buffer, " + ",
-                  out_.Index(Replace(load.offset, row, row + 1) + ahead), ", 0, 2);");
+    const auto prefetch = [&](const std::vector<InstrId>& ids, Kind kind, int rows_ahead) {
+      for (const InstrId id : ids) {
+        const Instr& access = kernel_[id];
+        if (access.kind != kind || (kind == Kind::kLoad && !access.operands.empty()) ||
+            !access.offset.Uses(row) || StrideOf(access.offset, lane_->index) != 1) {
+          continue;
+        }
+        printer_.Prefetch(access, Replace(access.offset, row, row + rows_ahead),
+                          int64_t{copies} * printer_.lanes());
       }
-    }
+    };
+    prefetch(Needed(kernel_, passes_.front().sinks), Kind::kLoad, 1);
+    prefetch(passes_.back().sinks, Kind::kStore, &pass == &passes_.back() ? 1 : 0);
   }
 
   int LanesOfTotal(InstrId id) const {

@@ -138,6 +138,7 @@ class Tiles {
       out_.Nested("", [&] {
         printer_.Decode(row_axes_, Text("(row + ", r, ")"));
         out_.Line("a", r, " = b", a_.buffer, " + ", out_.Index(AtDepthZero(a_.offset)), ";");
+        PrefetchForEpilogue();
       });
     }
     for_each_total([&](const std::string& total, int /*r*/, int /*v*/) {
@@ -174,6 +175,24 @@ class Tiles {
         [&](const std::string& total, int r, int v) { out_.Line(slot(r, v), " = ", total, ";"); });
   }
 
+  // A tile touches a short piece of each of several rows, which no hardware prefetcher foresees.
+  void PrefetchForEpilogue() {
+    for (const Instr& instr : kernel_.instrs) {
+      const auto gathered = [&](InstrId id) {
+        return kernel_[id].kind == Instr::Kind::kCheckedIndex;
+      };
+      const bool varies = std::ranges::any_of(
+          row_axes_, [&](const Axis& axis) { return instr.offset.Uses(axis.index); });
+      if (instr.buffer < 0 || &instr == &a_ || !varies ||
+          std::ranges::any_of(instr.operands, gathered) ||
+          (instr.axes & kernel_.reduced_axes()) != 0 ||
+          StrideOf(instr.offset, column_.index) != 1) {
+        continue;
+      }
+      printer_.Prefetch(instr, Replace(instr.offset, column_.index, first_column_), width_);
+    }
+  }
+
   void ForEachDepth(size_t level, const std::function<void()>& body) {
     if (level == depth_axes_.size()) return body();
     const auto inner = [&] { ForEachDepth(level + 1, body); };
@@ -186,10 +205,7 @@ class Tiles {
     const SymInt r = printer_.Variable("r", tile_.rows);
     printer_.KeepAt(dot_, {"totals", r * width_ + column_.index - first_column_});
     printer_.MarkComputed(dot_);
-    std::vector<InstrId> stores;
-    for (InstrId id = 0; id < kernel_.size(); ++id) {
-      if (kernel_[id].kind == Instr::Kind::kStore) stores.push_back(id);
-    }
+
     VectorPrinter::Range range{first_column_, Min(first_column_ + width_, column_.extent),
                                GranuleOf(column_.extent)};
     if (Mod(column_.extent, width_) == 0)
@@ -198,7 +214,7 @@ class Tiles {
     range.granule = std::gcd(range.granule, width_);
     printer_.Scope("for (i64 r = 0; r < count; ++r)", [&] {
       printer_.Decode(row_axes_, "(row + r)");
-      printer_.Sweep(stores, range);
+      printer_.Sweep(kernel_.Stores(), range);
     });
   }
 

@@ -144,6 +144,30 @@ void VectorPrinter::Sweep(const std::vector<InstrId>& roots, const Range& range,
   }
 }
 
+void VectorPrinter::StreamLargeResults() {
+  constexpr int64_t kLargeBytes = int64_t{24} << 20;
+  SymInt bytes;
+  for (const KernelBuffer& buffer : kernel_.buffers) {
+    if (buffer.written)
+      bytes = bytes + buffer.elements * static_cast<int64_t>(ByteSize(buffer.dtype));
+  }
+  stream_condition_ = IsLess(kLargeBytes, bytes);
+}
+
+void VectorPrinter::Prefetch(const Instr& access, const SymInt& offset, int64_t count) {
+  const bool writes = access.kind == Instr::Kind::kStore;
+  const auto line = static_cast<int64_t>(64 / ByteSize(kernel_.buffers[access.buffer].dtype));
+  // A line that is about to be streamed must stay out of the caches.
+  out_.Nested(
+      writes && stream_condition_ != 0 ? Text("if (!", out_.Index(stream_condition_), ")") : "",
+      [&] {
+        for (int64_t ahead = 0; ahead < count; ahead += line) {
+          out_.Line("__builtin_prefetch(b", access.buffer, " + ", out_.Index(offset + ahead),
+                    writes ? ", 1, 3);" : ", 0, 2);");
+        }
+      });
+}
+
 Launch VectorPrinter::Finish(const SymInt& items) {
   Launch launch = LaunchOf(kernel_);
   launch.sizes = out_.sizes();

@@ -62,8 +62,8 @@ class VectorPrinter {
   void MarkComputed(InstrId id) { states_[id] = IsVector(id) ? State::kPlaced : State::kInScope; }
   // Makes a contiguous load read its elements from `place` instead of its buffer.
   void Redirect(InstrId load, Place place) { redirects_[load] = std::move(place); }
-  // Large results are written past the caches whenever `condition` is not 0.
-  void StreamStoresIf(const SymInt& condition) { stream_condition_ = condition; }
+  // Writes past the caches whenever the results would only push everything else out of them.
+  void StreamLargeResults();
 
   // Prints the scalars that `roots` need, then a loop over `range` for the vectors. A reduction
   // among them takes a step: in its place, or else in the variables `a<id>_<copy>`.
@@ -72,6 +72,9 @@ class VectorPrinter {
   // A loop over `range`, in which `body` is printed once.
   void ForEachVector(const Range& range, const std::function<void()>& body);
   std::string AtPlace(DType dtype, const Place& place, int copy = 0);
+
+  // Asks for `count` elements of the buffer of a load or store, which need not exist.
+  void Prefetch(const Instr& access, const SymInt& offset, int64_t count);
 
   Launch Finish(const SymInt& items);
 

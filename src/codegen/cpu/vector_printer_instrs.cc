@@ -221,7 +221,8 @@ void VectorPrinter::PrintVectorLoad(InstrId id, int copy) {
     dense = lanes.all ? dialect_.At(storage, lanes_, address)
                       : dialect_.LoadPart(storage, lanes_, address, lanes.low, lanes.high);
     if (!lanes.uniform_guards.empty())
-      dense = Text("(", out_.Test(lanes.uniform_guards), " ? (", type, ")", dense, " : (", type, "){0})");
+      dense = Text("(", out_.Test(lanes.uniform_guards), " ? (", type, ")", dense, " : (", type,
+                   "){0})");
     if (stride == 1) return define(dense);
   }
   out_.Line(type, " ", raw, " = {0};");
