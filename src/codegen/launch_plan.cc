@@ -159,6 +159,11 @@ Launch LaunchOf(const Kernel& kernel) {
   return launch;
 }
 
+void SizeLimit::Check(int64_t value) const {
+  if (value > largest)
+    throw Unsupported(Text(value, " ", what, " are past the limit of ", largest));
+}
+
 std::unique_ptr<LaunchPlan> PlanLaunches(const Graph& source, const Bindings& bindings,
                                          const Schedule& schedule, bool store_f16) {
   auto plan =

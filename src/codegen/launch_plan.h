@@ -14,12 +14,24 @@
 
 namespace expander {
 
+// A bound that a kernel relies on.
+struct SizeLimit {
+  SymInt size;
+  int64_t largest;
+  // What the size counts, in the plural.
+  const char* what;
+
+  // Throws `Unsupported` if a value of the size is past the bound.
+  void Check(int64_t value) const;
+};
+
 struct Launch {
   // Holds no text from the model. Launches with equal sources share one compiled kernel.
   std::string source;
   // The kernel's arguments, in order.
   std::vector<KernelBuffer> buffers;
   Dims sizes;
+  std::vector<SizeLimit> limits;
   // Workgroups on a GPU, and in the first entry work items on the CPU. Any 0 skips the launch.
   std::array<SymInt, 3> grid = {1, 1, 1};
   std::array<int, 3> workgroup = {1, 1, 1};
