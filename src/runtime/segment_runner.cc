@@ -70,6 +70,7 @@ SegmentRunner::SegmentRunner(const Segment& segment, Workspace& workspace)
     std::ranges::for_each(launch.sizes, note);
     std::ranges::for_each(launch.grid, note);
     note(launch.scratch_bytes);
+    for (const SizeLimit& limit : launch.limits) note(limit.size);
   }
 }
 
@@ -170,6 +171,7 @@ std::optional<Dispatch> SegmentRunner::DispatchOf(const Launch& launch) const {
   for (size_t i = 0; i < launch.grid.size(); ++i) {
     if ((dispatch.grid[i] = sizes.Evaluate(launch.grid[i])) <= 0) return {};
   }
+  for (const SizeLimit& limit : launch.limits) limit.Check(sizes.Evaluate(limit.size));
   dispatch.buffers.resize(launch.buffers.size());
   dispatch.sizes = sizes.Evaluate(launch.sizes);
   dispatch.scratch_bytes = sizes.Evaluate(launch.scratch_bytes);

@@ -90,9 +90,6 @@ class Tiler {
       const bool filled = Typical(Extent(0)) * 2 > Tile(0) && Typical(Extent(1)) * 2 > Tile(1);
       if (fits && filled && Typical(Workgroups()) >= kEnoughTiles) break;
     }
-    if (const char* e = std::getenv("TILING"))
-      sscanf(e, "%d,%d,%d,%d,%d", &tiling_.workers[0], &tiling_.workers[1], &tiling_.blocks[0],
-             &tiling_.blocks[1], &tiling_.depth);  // TUNE
   }
 
   Launch Print() {
