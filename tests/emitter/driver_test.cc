@@ -1,0 +1,186 @@
+#include <string>
+#include <vector>
+
+#include "expander/ir_builder.h"
+#include "testing/graphs.h"
+
+namespace expander {
+namespace {
+
+using testing::AllOf;
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+
+REG_EXPANDER_FUNC("driver.Double").Takes("x").SetBody(BODYFUNC(ib) { return {ib->input(0) * 2}; });
+REG_EXPANDER_FUNC("driver.Double").AsAlternative("sum").SetBody(BODYFUNC(ib) {
+  return {ib->input(0) + ib->input(0)};
+});
+REG_EXPANDER_FUNC("driver.Double").ForProcessor("aicore").SetBody(BODYFUNC(ib) {
+  return {ib->input(0) / 0.5};
+});
+REG_EXPANDER_FUNC("driver.Pair").Takes("x").SetBody(BODYFUNC(ib) {
+  return {-ib->input(0), ib->Cos(ib->input(0))};
+});
+REG_EXPANDER_FUNC("driver.FirstOfPair").SetBody(BODYFUNC(ib) {
+  return {ib->Apply("driver.Pair", ib->inputs())};
+});
+REG_EXPANDER_FUNC("driver.Inner").ComputeInF32().SetBody(BODYFUNC(ib) {
+  return {ib->Sqrt(ib->input(0))};
+});
+REG_EXPANDER_FUNC("driver.Outer").ComputeInF32().SetBody(BODYFUNC(ib) {
+  return {ib->Exp(ib->Apply("driver.Inner", ib->inputs()))};
+});
+// A built-in op that no other test expands for this processor.
+REG_EXPANDER_FUNC("Softsign").ForProcessor("aicore").SetBody(BODYFUNC(ib) {
+  if (ib->input(0)->rank() != 3) return ib->Decline("only rank 3");
+  return {ib->Floor(ib->input(0))};
+});
+
+std::string OneOp(const std::string& op, const std::string& type = "f32[n]") {
+  return Text("graph @main(%x: ", type, ") { %y = ", op, "(%x) return %y }");
+}
+
+TensorType ResultType(const Graph& graph) { return graph.type(graph.body.results.front()); }
+
+TEST(Driver, TakesTheFirstWayThatReachesTheTarget) {
+  EXPECT_THAT(OpsIn(Expanded(OneOp("driver.Double"))), ElementsAre("Mul"));
+  EXPECT_THAT(OpsIn(Expanded(OneOp("driver.Double"), "Add\n")), ElementsAre("Add"));
+  EXPECT_THAT(OpsIn(Expanded(OneOp("driver.Double"), "aicore")), ElementsAre("Div"));
+  EXPECT_THAT(OpsIn(Expanded(OneOp("driver.Double"), "Mul\ndriver.Double\n")),
+              ElementsAre("driver.Double"));
+}
+
+TEST(Driver, AnIllegalOpThatNoResultNeedsDoesNotMatter) {
+  EXPECT_THAT(OpsIn(Expanded(OneOp("driver.FirstOfPair"), "Neg\n")), ElementsAre("Neg"));
+}
+
+TEST(Driver, WidensOnceAtTheOutermostOpAndOnlyWhereTheTargetCan) {
+  EXPECT_THAT(OpsIn(Expanded(OneOp("driver.Outer", "f16[n]"))),
+              ElementsAre("Cast", "Sqrt", "Exp", "Cast"));
+  EXPECT_THAT(OpsIn(Expanded(OneOp("driver.Outer", "f16[n]"), "Sqrt f16\nExp f16\n")),
+              ElementsAre("Sqrt", "Exp"));
+}
+
+TEST(Driver, AUsersExpanderComesFirstAndTheBuiltInOneServesWhereItDeclines) {
+  std::string log;
+  const ExpandOptions options{.explain = [&](std::string_view line) { log += line; }};
+  EXPECT_THAT(OpsIn(Expanded(OneOp("Softsign", "f32[1, 2, 3]"), "aicore", options)),
+              ElementsAre("Floor"));
+  EXPECT_THAT(log, HasSubstr("expanded by the user's definition for \"aicore\""));
+  EXPECT_THAT(OpsIn(Expanded(OneOp("Softsign"), "aicore", options)), Contains("Abs"));
+  EXPECT_THAT(log, HasSubstr("declined: Softsign: only rank 3"));
+}
+
+TEST(Driver, MutualRulesEndInAnError) {
+  EXPECT_THAT(ExpandError(OneOp("Sqrt"), "Mul\nReciprocal\n"),
+              HasSubstr("cannot make Sqrt(f32[n]) legal"));
+}
+
+TEST(Driver, ReportsEveryStuckOpWithItsChainAndARemedy) {
+  const std::string xir = R"(graph @main(%x: f64[n]) {
+    %a = onnx.Sin(%x)
+    %b = onnx.Exp(%a)
+    %unused = onnx.Cos(%x)
+    return %b })";
+  EXPECT_THAT(ExpandError(xir, "onnx.Exp f16 f32\n"),
+              AllOf(HasSubstr("node \"a\": cannot make onnx.Sin(f64[n]) legal"),
+                    HasSubstr("onnx.Exp -> Exp(f64): the target takes onnx.Exp for f16, f32 only"),
+                    HasSubstr("add \"onnx.Exp f64\" to the target, or pass --keep onnx.Exp"),
+                    Not(HasSubstr("unused"))));
+  EXPECT_THAT(OpsIn(Expanded(xir, "onnx.Exp f32\n", {.partial = true})),
+              ElementsAre("onnx.Sin", "onnx.Exp"));
+}
+
+TEST(Driver, LegalityGoesByRankAndAttribute) {
+  const std::string target =
+      "onnx.Softmax rank<=2 axis=-1\nReduceMax\nReduceSum\nSub\nExp\nMul\nReciprocal\n";
+  EXPECT_THAT(OpsIn(Expanded(OneOp("onnx.Softmax", "f32[2, 3]"), target, {.onnx_opset = 17})),
+              ElementsAre("onnx.Softmax"));
+  EXPECT_THAT(OpsIn(Expanded(OneOp("onnx.Softmax", "f32[2, 3, 4]"), target)), Contains("Exp"));
+  EXPECT_THAT(
+      OpsIn(Expanded("graph @main(%x: f32[2, 3]) { %y = onnx.Softmax(%x) {axis = 0} return %y }",
+                     target)),
+      Contains("Exp"));
+}
+
+TEST(Driver, AnOpWithoutAnExpanderPassesWithItsDeclaredType) {
+  const std::string xir =
+      "graph @main(%x: f32[n]) { %a = acme.Blur(%x) : f32[n, 2]  %y = Relu(%a) return %y }";
+  EXPECT_THAT(ExpandError(xir), HasSubstr("acme.Blur: there is no expander"));
+  const Graph kept = Expanded(xir, "primitives", {.keep = {"acme.Blur"}});
+  EXPECT_THAT(OpsIn(kept), ElementsAre("acme.Blur", "Maximum"));
+  EXPECT_EQ(ResultType(kept).ToString(), "f32[n, 2]");
+}
+
+TEST(Driver, ShapePlumbingFoldsAway) {
+  const Graph graph = Expanded(R"(graph @main(%x: f32[batch, seq, 6]) {
+    %shape = onnx.Shape(%x)
+    %leading = onnx.Gather(%shape, i64[2](0, 1))
+    %count = onnx.ReduceProd(%leading)
+    %target = onnx.Concat(%count, i64[2](-1, 2)) {axis = 0}
+    %y = onnx.Reshape(%x, %target)
+    return %y })");
+  EXPECT_THAT(OpsIn(graph), ElementsAre("Reshape"));
+  EXPECT_EQ(ResultType(graph).ToString(), "f32[batch*seq, 3, 2]");
+}
+
+TEST(Driver, SizesAreFollowedThroughFloatsOnlyWhileThatIsExact) {
+  const auto scaled_by = [](const std::string& factor) {
+    return Text(
+        "graph @main(%x: f32[n]) { %n = Shape(%x) %f = Cast(%n) {dst_type = f32} %g = Mul(%f, "
+        "f32[](",
+        factor,
+        ")) %h = Ceil(%g) %m = Cast(%h) {dst_type = i64} %y = BroadcastTo(f32[](1.0), %m) return "
+        "%y }");
+  };
+  EXPECT_THAT(OpsIn(Expanded(scaled_by("0.5"))), ElementsAre("BroadcastTo"));
+  // In f32, 10 * 0.3 rounds to 3, though the exact product of the two floats is above 3.
+  EXPECT_EQ(RunOn(Backend::kInterp, scaled_by("0.3"), {Tensor(DType::kF32, {10})})[0].shape(),
+            ShapeVector{3});
+}
+
+TEST(Driver, NarrowWeightsAreNeitherWidenedNorBroadcast) {
+  const Graph graph = Expanded(R"(graph @main() {
+    %wide = Cast(f16[2](1.0, 2.0)) {dst_type = f32}
+    %many = BroadcastTo(f32[](1.0)) {shape = [100, 100]}
+    %folded = Add(f32[2](1.0, 2.0), f32[](1.0))
+    return %wide, %many, %folded })");
+  EXPECT_THAT(OpsIn(graph), ElementsAre("Cast", "BroadcastTo"));
+}
+
+TEST(Driver, AKnownConditionIsInlinedBeforeTheOtherBranchIsTyped) {
+  EXPECT_THAT(OpsIn(Expanded(R"(graph @main(%x: f32[2]) {
+    %y = If(bool[](true))
+      ^then_branch() { %a = Neg(%x) return %a }
+      ^else_branch() { %b = Squeeze(%x) return %b }
+    return %y })")),
+              ElementsAre("Neg"));
+}
+
+TEST(Driver, ACarriedSizeThatChangesBecomesASymbol) {
+  const std::string xir = R"(graph @main(%trips: i64[], %x: f32[1, 3]) {
+    %y = Loop(%trips, bool[](true), %x)
+      ^body(%i: i64[], %go: bool[], %rows: f32[?, 3]) {
+        %more = Concat(%rows, %x) {axis = 0}
+        return %go, %more
+      }
+    return %y })";
+  const Dims shape = *ResultType(Expanded(xir)).shape;
+  EXPECT_EQ(shape[0].kind(), SymInt::Kind::kSymbol);
+  EXPECT_EQ(shape[1], 3);
+  EXPECT_EQ(RunOn(Backend::kInterp, xir, {I64({}, {4}), Tensor(DType::kF32, {1, 3})})[0].shape(),
+            (ShapeVector{5, 3}));
+}
+
+TEST(Driver, OnlyAnInputCanBeAssignedAndOnlyOnce) {
+  EXPECT_THAT(ExpandError("graph @main(%x: f32[2]) { %a = Neg(%x) %y = Assign(%a, %x) return %y }"),
+              HasSubstr("only a graph input"));
+  EXPECT_THAT(ExpandError("graph @main(%x: f32[2]) { %a = Neg(%x) %b = Assign(%x, %a) %y = "
+                          "Assign(%x, %a) return %y }"),
+              HasSubstr("assigned twice"));
+}
+
+}  // namespace
+}  // namespace expander

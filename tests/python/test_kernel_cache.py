@@ -1,0 +1,113 @@
+"""The kernel cache and the C compiler, as processes meet them."""
+
+import os
+import random
+import signal
+import stat
+import subprocess
+import time
+
+import numpy as np
+import pytest
+from harness import EXPANDER, Cases, expander
+
+GRAPH = """graph @main(%x: f32[n, 4]) {{
+  %scaled = Mul(%x, f32[]({factor}.0))
+  %y = ReduceSum(%scaled) {{axis = [1]}}
+  return %y
+}}"""
+
+
+@pytest.fixture
+def suite(tmp_path):
+    """A folder of cases that need a kernel each."""
+    cases = Cases(tmp_path / "cases")
+    x = np.arange(8, dtype=np.float32).reshape(2, 4)
+    for factor in range(2, 8):
+        cases.add(f"times{factor}", GRAPH.format(factor=factor), [x], [(x * factor).sum(1)])
+    return tmp_path / "cases"
+
+
+def environment(**settings):
+    ours = ("EXPANDER_CACHE_DIR", "XDG_CACHE_HOME")
+    kept = {name: value for name, value in os.environ.items() if name not in ours}
+    return kept | {name: str(value) for name, value in settings.items()}
+
+
+def check(suite, **settings):
+    assert "6 passed, 0 failed" in expander("test", suite, env=environment(**settings)).stdout
+
+
+def test_a_warm_cache_builds_nothing(suite, tmp_path):
+    cache = tmp_path / "cache"
+    check(suite, EXPANDER_CACHE_DIR=cache)
+    files = {path: path.stat().st_ino for path in cache.iterdir()}
+    check(suite, EXPANDER_CACHE_DIR=cache)
+    assert len(files) == 6
+    assert files == {path: path.stat().st_ino for path in cache.iterdir()}
+    assert stat.S_IMODE(cache.stat().st_mode) == 0o700
+
+
+def test_other_flags_get_other_entries(suite, tmp_path):
+    cache = tmp_path / "cache"
+    check(suite, EXPANDER_CACHE_DIR=cache)
+    check(suite, EXPANDER_CACHE_DIR=cache, EXPANDER_CFLAGS="-O1")
+    assert len(list(cache.iterdir())) == 12
+
+
+def test_damaged_and_swapped_entries_are_built_again(suite, tmp_path):
+    cache = tmp_path / "cache"
+    check(suite, EXPANDER_CACHE_DIR=cache)
+    paths = sorted(cache.iterdir())
+    data = [path.read_bytes() for path in paths]
+    flipped = data[2][:-3000] + bytes(byte ^ 0xFF for byte in data[2][-3000:])
+    for path, damaged in zip(paths, [b"", data[1][:-100], flipped, data[4], data[3]], strict=False):
+        path.write_bytes(damaged)
+    check(suite, EXPANDER_CACHE_DIR=cache)
+
+
+def test_a_home_that_cannot_hold_a_cache_still_works(suite, tmp_path):
+    # A file stops even root from making a folder.
+    (tmp_path / "home").write_text("")
+    check(suite, HOME=tmp_path / "home")
+
+
+def test_a_folder_that_others_can_write_to_holds_no_entry_itself(suite, tmp_path):
+    cache = tmp_path / "cache"
+    cache.mkdir()
+    cache.chmod(0o777)
+    check(suite, EXPANDER_CACHE_DIR=cache)
+    (own,) = cache.iterdir()
+    assert stat.S_IMODE(own.stat().st_mode) == 0o700
+
+
+def test_the_oldest_entries_go_when_the_cache_is_full(suite, tmp_path):
+    cache = tmp_path / "cache"
+    cache.mkdir(mode=0o700)
+    for name in ("old.kernel", "notes.txt"):
+        (cache / name).write_bytes(bytes(2 << 20))
+        os.utime(cache / name, (0, 0))
+    check(suite, EXPANDER_CACHE_DIR=cache, EXPANDER_CACHE_MB=1)
+    assert not (cache / "old.kernel").exists()
+    assert (cache / "notes.txt").exists()
+    assert len(list(cache.glob("*.kernel"))) == 6
+
+
+def test_eight_processes_share_an_empty_cache_while_some_are_killed(suite, tmp_path):
+    settings = {"EXPANDER_CACHE_DIR": tmp_path / "cache", "TMPDIR": tmp_path}
+    options = {"env": environment(**settings), "stdout": subprocess.PIPE, "text": True}
+    processes = [subprocess.Popen([EXPANDER, "test", suite], **options) for _ in range(8)]
+    delays = random.Random(0)
+    for victim in processes[:4]:
+        time.sleep(delays.uniform(0.02, 0.3))
+        victim.send_signal(signal.SIGKILL)
+    outputs = [process.communicate()[0] for process in processes]
+    assert all("6 passed, 0 failed" in output for output in outputs[4:])
+    check(suite, **settings)
+
+
+def test_without_a_compiler_the_error_names_the_interpreter(suite, tmp_path):
+    env = environment(PATH=tmp_path, EXPANDER_CC="")
+    done = expander("bench", suite / "times2" / "model.xir", status=1, env=env)
+    assert "needs a C compiler" in done.stderr
+    assert "--backend interp" in done.stderr
