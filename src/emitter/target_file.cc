@@ -93,6 +93,15 @@ bool SameValue(const Attr& a, const Attr& b) {
       .value_or(false);
 }
 
+// An axis is the same from whichever end it is counted.
+Attr Canonical(const Call& call, std::string_view name, const Attr& value) {
+  const bool is_axis = name == "axis" && value.kind() == Attr::Kind::kInt &&
+                       !call.operands.empty() && call.operands[0]->type().shape;
+  return is_axis && value.as<SymInt>().max() < 0
+             ? Attr(value.as<SymInt>() + call.operands[0]->rank())
+             : value;
+}
+
 // The dtype that an op computes in: that of its first operand, but for a choice that of the cases.
 std::optional<DType> WorkingDType(const Call& call) {
   if (call.operands.empty()) return {};
@@ -122,7 +131,8 @@ std::string Objection(const Rule& rule, const Call& call) {
   }
   for (const auto& [name, value] : rule.attrs) {
     const auto found = call.attrs.find(name);
-    if (found == call.attrs.end() || !SameValue(found->second, value)) {
+    if (found == call.attrs.end() ||
+        !SameValue(Canonical(call, name, found->second), Canonical(call, name, value))) {
       return only("with ", name, "=", value);
     }
   }

@@ -258,10 +258,16 @@ class Fuser::Planner {
       if (join_at(*readers.rbegin(), ReshapeIndex(index, ShapeOf(operand), ShapeOf(id))))
         return true;
     }
-    if (nests_.empty() || ancestries_[id].combines || nests_.back().has_product) return false;
-    const Group::Member& root = nests_.back().group.members.front();
-    return !StandsAlone(*root.node) && ShapeOf(*root.node) == ShapeOf(id) &&
-           join_at(nests_.size() - 1, root.index);
+    if (nests_.empty() || nests_.back().has_product) return false;
+    const LoopNest& next = nests_.back();
+    const Group::Member& root = next.group.members.front();
+    if (StandsAlone(*root.node)) return false;
+    if (!ancestries_[id].combines)
+      return ShapeOf(*root.node) == ShapeOf(id) && join_at(nests_.size() - 1, root.index);
+    // A statistic of the rows that the next group works on.
+    return next.Axes(true) != 0 && ancestries_[id].row_length == next.CountOf(next.Axes(true)) &&
+           Product(ShapeOf(id)) == next.CountOf(next.Axes(false)) &&
+           join_at(nests_.size() - 1, next.IndexInto(ShapeOf(id), /*reduced=*/false));
   }
 
   void Start(const Operation& node) {
@@ -284,7 +290,7 @@ class Fuser::Planner {
     LoopNest& nest = nests_[reader];
     const Dims sizes = InnerSizes(graph_, node);
     const Dims inner =
-        nest.Axes(true) == 0 ? AddAxes(nest.group.axes, sizes, true) : nest.InnerIndex(sizes);
+        nest.Axes(true) == 0 ? AddAxes(nest.group.axes, sizes, true) : nest.IndexInto(sizes, true);
     const bool is_product = ClassOf(node) == OpClass::kContraction;
     nest.has_product |= is_product;
     nest.group.members.push_back({&node, index, inner, stored});

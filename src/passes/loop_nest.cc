@@ -17,11 +17,11 @@ std::optional<SymInt> ExactQuotient(const SymInt& a, const SymInt& b) {
 
 }  // namespace
 
-Dims LoopNest::InnerIndex(const Dims& sizes) const {
+Dims LoopNest::IndexInto(const Dims& sizes, bool reduced) const {
   Dims index;
   Dims extents;
   for (const Axis& axis : group.axes) {
-    if (!axis.reduced) continue;
+    if (axis.reduced != reduced) continue;
     index.push_back(axis.index);
     extents.push_back(axis.extent);
   }

@@ -30,8 +30,8 @@ class LoopNest {
 
   AxisSet Axes(bool reduced) const { return AxesThatAre(group.axes, reduced); }
   SymInt CountOf(AxisSet axes) const { return PointsOf(group.axes, axes); }
-  // The reduced axes as an index into `sizes`, which hold as many elements.
-  Dims InnerIndex(const Dims& sizes) const;
+  // The reduced or the parallel axes as an index into `sizes`, which hold as many elements.
+  Dims IndexInto(const Dims& sizes, bool reduced) const;
   void MakeReduced(AxisSet axes);
 
   void AddRead(ValueId value, Read read);

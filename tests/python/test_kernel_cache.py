@@ -108,6 +108,6 @@ def test_eight_processes_share_an_empty_cache_while_some_are_killed(suite, tmp_p
 
 def test_without_a_compiler_the_error_names_the_interpreter(suite, tmp_path):
     env = environment(PATH=tmp_path, EXPANDER_CC="")
-    done = expander("bench", suite / "times2" / "model.xir", status=1, env=env)
+    done = expander("bench", next(suite.glob("*/model.xir")), status=1, env=env)
     assert "needs a C compiler" in done.stderr
     assert "--backend interp" in done.stderr
