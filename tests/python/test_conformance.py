@@ -16,34 +16,29 @@ LISTS = tomllib.loads(Path(__file__).with_name("conformance_refusals.toml").read
 SAMPLING = {"vulkan": 8, "metal": 8}
 
 
-def refusals(backend):
-    """By case, a text that the reason for its refusal contains."""
+def exceptions(suite, backend):
+    """By case, the status that it must have, and a text that its message contains."""
     return {
-        case: group["reason"]
-        for group in LISTS["refused"]
+        case: harness.Verdict(status, group["reason"])
+        for kind, status in (("faulty", "FAIL"), ("refused", "SKIP"))
+        for group in LISTS[kind]
         if backend in group.get("backends", [backend])
+        and suite.name == group.get("suite", suite.name)
         for case in group["cases"]
     }
 
 
 def check(suite, backend, every=1):
-    """Each case must pass, unless it is listed: then it must be refused, for the listed reason."""
-    malformed = LISTS["malformed_in_debian"] if suite.is_relative_to(DEBIAN) else []
-    folders = sorted(model.parent for model in suite.glob("*/model.onnx"))
-    folders = [folder for folder in folders if folder.name not in malformed][::every]
+    folders = sorted(model.parent for model in suite.glob("*/model.onnx"))[::every]
     assert folders, f"{suite} holds no cases"
     verdicts = harness.check_folders(folders, backend)
     assert sorted(verdicts) == sorted(folder.name for folder in folders)
 
-    listed, faults = refusals(backend), []
+    listed, faults = exceptions(suite, backend), []
     for case, verdict in verdicts.items():
-        if case not in listed:
-            if verdict.status != "PASS":
-                faults.append(f"{verdict.status} {case}: {verdict.reason}")
-        elif verdict.status == "PASS":
-            faults.append(f"{case} passes now: take it off the list of refusals")
-        elif verdict.status != "SKIP" or listed[case] not in verdict.reason:
-            faults.append(f"{case} should be refused with {listed[case]!r}, but gives {verdict}")
+        wanted = listed.get(case, harness.Verdict("PASS", ""))
+        if verdict.status != wanted.status or wanted.reason not in verdict.reason:
+            faults.append(f"{case}: {verdict}, but the list of refusals asks for {wanted}")
     assert not faults, "\n".join([f"{len(faults)} of {len(verdicts)} cases", *faults])
 
 

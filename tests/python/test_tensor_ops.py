@@ -1,5 +1,6 @@
 """What the tensor ops do beyond their values: checks in the run, and sizes that stay symbolic."""
 
+import json
 import re
 
 import harness
@@ -78,3 +79,16 @@ def test_a_loop_that_unbinds_and_stacks_expands_for_any_length(tmp_path):
     text = expanded(tmp_path, graph)
     assert ops_in(text).count("Loop") == ops_in(text).count("Exp") == 1
     assert "f32[4, steps]" in text
+
+
+def test_dequantise_add_quantise_is_one_kernel(tmp_path):
+    graph = """graph @main(%a: i8[batch, 8, 16], %b: u8[batch, 8, 16], %scales: f32[8]) {
+      %x = onnx.DequantizeLinear(%a, %scales) {axis = 1}
+      %y = onnx.DequantizeLinear(%b, f32[](0.5), u8[](128))
+      %sum = onnx.Add(%x, %y)
+      %q = onnx.QuantizeLinear(%sum, f32[](0.25), i8[](3))
+      return %q
+    }"""
+    model = harness.write_model(tmp_path, graph)
+    report = json.loads(harness.expander("bench", model, "--dim", "batch=2", "--json").stdout)
+    assert report["kernels"] == 1
