@@ -132,7 +132,9 @@ def model_rows(
 ) -> Iterator[Row]:
     job = Job(folder, model, inputs)
     ours = job.outputs()
-    flops = sum(1e3 * k["gflop_per_s"] * k["us"] for k in job.bench("--profile", "--runs", 1)["profile"])
+    flops = sum(
+        1e3 * k["gflop_per_s"] * k["us"] for k in job.bench("--profile", "--runs", 1)["profile"]
+    )
     for threads in THREADS:
         run, theirs = bound_session(model, inputs, threads)
         difference = max(float(np.abs(a - b).max()) for a, b in zip(ours, theirs, strict=True))

@@ -12,7 +12,6 @@
 
 #include "ir/graph_walk.h"
 #include "ir/meta_op_table.h"
-#include "ir/shapes.h"
 #include "llvm/ADT/STLExtras.h"
 #include "passes/loop_nest.h"
 
@@ -30,14 +29,6 @@ constexpr size_t kMaxIndexSize = 200;
 
 MetaOp OpOf(const Operation& node) { return *MetaOpNamed(node.op); }
 OpClass ClassOf(const Operation& node) { return InfoOf(OpOf(node)).op_class; }
-
-bool IsBarrier(const Graph& graph, const Operation& node) {
-  const std::optional<MetaOp> op = MetaOpNamed(node.op);
-  const auto typed = [&](ValueId id) { return graph.type(id).is_known(); };
-  return !op || InfoOf(*op).op_class >= OpClass::kEffect || op == MetaOp::ArgSort ||
-         op == MetaOp::Shape || !std::ranges::all_of(node.operands, typed) ||
-         !std::ranges::all_of(node.results, typed);
-}
 
 size_t SizeOf(const SymInt& index) {
   size_t size = 1;
@@ -76,8 +67,8 @@ class Fuser::Planner {
     // The same, counted only back to the nearest op that is not element-wise.
     int chain = 0;
     bool combines = false;
-    // For a reduction and the arithmetic on its result: how many elements went into each.
-    std::optional<SymInt> row_length;
+    // Set for a reduction, and for arithmetic on its result that has as many elements.
+    const Operation* reduction = nullptr;
   };
 
   const Dims& ShapeOf(ValueId id) const { return *graph_.type(id).shape; }
@@ -94,13 +85,13 @@ class Fuser::Planner {
       ancestry.cost = std::min(ancestry.cost + before.cost, kCostly);
       ancestry.chain = std::min(ancestry.chain + before.chain, kCostly);
       ancestry.combines |= before.combines;
-      if (before.row_length && Product(ShapeOf(operand)) == Product(ShapeOf(node))) {
-        ancestry.row_length = before.row_length;
+      if (before.reduction != nullptr && Product(ShapeOf(operand)) == Product(ShapeOf(node))) {
+        ancestry.reduction = before.reduction;
       }
     }
     if (op_class >= OpClass::kReduction) ancestry = {kCostly, 0, true};
-    if (op_class == OpClass::kReduction) ancestry.row_length = Product(InnerSizes(graph_, node));
-    ancestries_[node.results.front()] = std::move(ancestry);
+    if (op_class == OpClass::kReduction) ancestry.reduction = &node;
+    ancestries_[node.results.front()] = ancestry;
   }
 
   void Place(const Operation& node) {
@@ -219,20 +210,22 @@ class Fuser::Planner {
   std::string FitAxes(const Operation& node, LoopNest& nest, AxisSet used, bool stored) {
     const AxisSet parallel = nest.Axes(false);
     const AxisSet reduced = nest.Axes(true);
-    const std::optional<SymInt>& row_length = ancestries_[node.results.front()].row_length;
+    const Operation* reduction = ancestries_[node.results.front()].reduction;
+    const auto is_row = [&](AxisSet axes) {
+      return reduction != nullptr && Product(InnerSizes(graph_, *reduction)) == nest.CountOf(axes);
+    };
     const OpClass op_class = ClassOf(node);
     if (op_class == OpClass::kContraction) {
       if (reduced != 0 || nest.has_product) return "the kernel already combines elements";
       return used == parallel ? "" : "its result is broadcast";
     }
-    if (reduced == 0 && used != parallel && row_length == nest.CountOf(parallel & ~used) &&
-        !nest.has_product) {
+    if (reduced == 0 && used != parallel && is_row(parallel & ~used) && !nest.has_product) {
       nest.MakeReduced(parallel & ~used);
       return "";
     }
     if (op_class == OpClass::kReduction) {
       if (nest.has_product) return "the kernel already holds a product";
-      const bool fits = used == parallel && (reduced == 0 || row_length == nest.CountOf(reduced));
+      const bool fits = used == parallel && (reduced == 0 || is_row(reduced));
       return fits ? "" : "it reduces other axes than the kernel has";
     }
     const bool fits = used == parallel || used == (parallel | reduced) || (used == 0 && !stored);
@@ -242,7 +235,7 @@ class Fuser::Planner {
   // A result that no group reads can still be written by one that has its shape at hand.
   bool JoinSibling(const Operation& node) {
     const ValueId id = node.results.front();
-    if (ClassOf(node) >= OpClass::kReduction) return false;
+    if (ClassOf(node) > OpClass::kReduction) return false;
     const auto join_at = [&](size_t reader, Dims index) {
       nests_[reader].AddRead(id, {{std::move(index)}});
       if (Join(node, reader, true).empty()) return true;
@@ -265,7 +258,16 @@ class Fuser::Planner {
     if (!ancestries_[id].combines)
       return ShapeOf(*root.node) == ShapeOf(id) && join_at(nests_.size() - 1, root.index);
     // A statistic of the rows that the next group works on.
-    return next.Axes(true) != 0 && ancestries_[id].row_length == next.CountOf(next.Axes(true)) &&
+    const Operation* reduction = ancestries_[id].reduction;
+    const auto reduces_alike = [&](const Operation* other) {
+      return other != nullptr && other->attrs.at("axis") == reduction->attrs.at("axis") &&
+             ShapeOf(other->operands.front()) == ShapeOf(reduction->operands.front());
+    };
+    return reduction != nullptr &&
+           std::ranges::any_of(next.group.members, reduces_alike,
+                               [&](const Group::Member& member) {
+                                 return ancestries_[member.node->results.front()].reduction;
+                               }) &&
            Product(ShapeOf(id)) == next.CountOf(next.Axes(false)) &&
            join_at(nests_.size() - 1, next.IndexInto(ShapeOf(id), /*reduced=*/false));
   }
@@ -328,67 +330,14 @@ class Fuser::Planner {
   std::unordered_map<ValueId, std::set<size_t>> readers_;
 };
 
-Fuser::Fuser(const Graph& graph, std::function<void(std::string_view)> explain)
-    : graph_(graph),
-      explain_(std::move(explain)),
-      use_counts_(graph.values.size()),
-      constants_(graph.values.size()),
-      follows_from_constants_(graph.values.size()) {
-  for (const ValueId root : Roots(graph)) ++use_counts_[root];
-  for (const Operation& node : graph.body.nodes)
-    ForEachUse(node, [&](ValueId id) { ++use_counts_[id]; });
-  ForEachNode(graph.body, [&](const Operation& node) {
-    if (node.op == kConstantOp) constants_[node.results.front()] = &node.attrs.at("value");
-    bool constant = node.op == kConstantOp || !IsBarrier(graph, node);
-    ForEachSymbolicSize(node.attrs, [&](const SymInt& /*size*/) { constant = false; });
-    for (const ValueId operand : node.operands)
-      constant = constant && follows_from_constants_[operand];
-    for (const ValueId result : node.results) follows_from_constants_[result] = constant;
-  });
-}
-
 std::vector<Group> Fuser::GroupsOf(const Stretch& stretch) const {
   return Planner(*this, stretch).Run();
-}
-
-std::vector<ValueId> Fuser::Escaping(const Stretch& stretch) const {
-  std::unordered_map<ValueId, int> uses;
-  for (const Operation* node : stretch.nodes) {
-    for (const ValueId operand : node->operands) ++uses[operand];
-  }
-  std::vector<ValueId> escaping;
-  for (const Operation* node : stretch.nodes) {
-    const ValueId id = node->results.front();
-    if (uses[id] < use_counts_[id]) escaping.push_back(id);
-  }
-  return escaping;
 }
 
 bool StandsAlone(const Operation& node) {
   // In one nest, every operand of a concatenation is tried for every element.
   constexpr size_t kMaxOverlaid = 8;
   return ClassOf(node) == OpClass::kSequential || node.operands.size() > kMaxOverlaid;
-}
-
-std::vector<Stretch> SplitAtBarriers(const Graph& graph, const Block& block) {
-  std::vector<Stretch> stretches(1);
-  std::set<ValueId> pending;
-  for (const Operation& node : block.nodes) {
-    if (node.op == kConstantOp) continue;
-    if (!IsBarrier(graph, node)) {
-      stretches.back().nodes.push_back(&node);
-      pending.insert(node.results.front());
-    } else if (node.op == MetaOpStr[MetaOp::ReadSizes] &&
-               !pending.contains(node.operands.front())) {
-      // Its operand is there before the stretch starts, so it need not cut the stretch in two.
-      stretches.insert(stretches.end() - 1, {{}, &node});
-    } else {
-      stretches.back().barrier = &node;
-      stretches.emplace_back();
-      pending.clear();
-    }
-  }
-  return stretches;
 }
 
 }  // namespace expander

@@ -65,6 +65,14 @@ TEST(Fuse, AGroupMayHaveSeveralResults) {
             1);
 }
 
+TEST(Fuse, ReductionsOverTheSameAxesShareASweep) {
+  const auto both = [](const char* axis) {
+    return Text("%y = ReduceSum(%x) {axis = [0]} %z = ReduceMax(%x) {axis = [", axis, "]}");
+  };
+  EXPECT_EQ(FuseBody("%x: f32[n, n]", both("0"), "%y, %z").groups, 1);
+  EXPECT_EQ(FuseBody("%x: f32[n, n]", both("1"), "%y, %z").groups, 2);
+}
+
 TEST(Fuse, AProductReadsThroughViewsAndTakesAnEpilogue) {
   EXPECT_EQ(FuseBody("%a: f32[8, n], %b: f32[8, 16], %c: f32[16]", R"(
     %turned = Transpose(%a) {perm = [1, 0]}
