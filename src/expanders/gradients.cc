@@ -127,10 +127,10 @@ REG_EXPANDER_FUNC("LogSoftmaxGrad").Takes("dy, y; axis=-1").ComputeInF32().SetBo
 
 // ---- Normalisations. z is the normalised input, and g the gradient that reaches it. ----
 
+// `ReduceMean` would pay for a second sum, against an overflow that no usable gradient comes near.
 NodePtr RowMean(const IrBuilder* ib, const NodePtr& x) {
-  const ShapeVector axes =
-      AxesBetween(NormalizeAxis(ib->attr<int64_t>("axis"), x->rank()), x->rank());
-  return ib->Apply("ReduceMean", {x}, {{"axis", axes}, {"keepdims", true}});
+  const int64_t axis = NormalizeAxis(ib->attr<int64_t>("axis"), x->rank());
+  return ib->ReduceSum(x, AxesBetween(axis, x->rank()), true) / Product(DimsFrom(x, axis));
 }
 
 // The gradient of a parameter that spans the trailing axes.
