@@ -47,13 +47,13 @@ GRAPHS = {
            return %y""",
         1,
     ),
-    # One pass along the rows for dx, and one down the columns for each of dgamma and dbeta.
+    # One pass along the rows for dx, and one down the columns for dgamma and dbeta.
     "layer_norm_gradient": (
         "%x: f32[n, 96], %dy: f32[n, 96], %var: f32[n, 1], %mean: f32[n, 1], %gamma: f32[96]",
         """%dx, %dgamma, %dbeta = ms.LayerNormGrad(%x, %dy, %var, %mean, %gamma)
                {begin_norm_axis = 1, begin_params_axis = 1}
            return %dx, %dgamma, %dbeta""",
-        3,
+        2,
     ),
 }
 
