@@ -1,2 +1,49 @@
 expander_library(runtime codegen runtime audit)
-target_link_libraries(expander_runtime PUBLIC expander::core)
+expander_find_dependency(nlohmann_json CONFIG)
+target_link_libraries(expander_runtime PUBLIC expander::core PRIVATE nlohmann_json::nlohmann_json)
+
+# Keeps those of the library's sources that match `pattern` out of the build.
+function(expander_leave_out pattern)
+  get_target_property(sources expander_runtime SOURCES)
+  list(FILTER sources EXCLUDE REGEX /src/runtime/${pattern})
+  set_target_properties(expander_runtime PROPERTIES SOURCES "${sources}")
+endfunction()
+
+# Vulkan's loader is opened at run time, so only its headers are needed here.
+option(EXPANDER_WITH_VULKAN "Build the Vulkan device (needs Vulkan's headers and glslang)" ON)
+if(EXPANDER_WITH_VULKAN)
+  find_path(EXPANDER_VULKAN_INCLUDE_DIR vulkan/vulkan_core.h REQUIRED HINTS $ENV{VULKAN_SDK}/include)
+  expander_find_dependency(SPIRV-Tools-opt CONFIG)
+  expander_find_dependency(glslang CONFIG)
+  target_include_directories(expander_runtime SYSTEM PRIVATE ${EXPANDER_VULKAN_INCLUDE_DIR})
+  target_link_libraries(expander_runtime PRIVATE glslang::glslang glslang::SPIRV
+                                                 glslang::glslang-default-resource-limits)
+  if(BUILD_SHARED_LIBS AND NOT APPLE)
+    # A host may bring a glslang of its own, and a driver its own SPIRV-Tools.
+    target_link_options(expander_runtime PRIVATE LINKER:--exclude-libs,ALL)
+  endif()
+else()
+  expander_leave_out(vulkan/)
+  set_property(SOURCE gpu_devices.cc APPEND PROPERTY COMPILE_DEFINITIONS EXPANDER_WITHOUT_VULKAN)
+endif()
+
+if(APPLE)
+  find_path(EXPANDER_METAL_CPP_DIR Metal/Metal.hpp REQUIRED PATH_SUFFIXES metal-cpp metal_cpp
+            DOC "The folder of Apple's metal-cpp headers")
+  expander_leave_out(metal/emulated_device.cc)
+  target_include_directories(expander_runtime SYSTEM PRIVATE ${EXPANDER_METAL_CPP_DIR})
+  target_link_libraries(expander_runtime PRIVATE "-framework Foundation" "-framework Metal"
+                                                 "-framework CoreGraphics")
+else()
+  expander_leave_out(metal/apple_device.cc)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS metal/metal_stdlib.clcpp
+                                                                 metal/threadgroups.clcpp)
+  file(READ metal/metal_stdlib.clcpp metal_stdlib)
+  file(READ metal/threadgroups.clcpp threadgroups)
+  file(CONFIGURE OUTPUT metal_emulator_text.h @ONLY CONTENT [[
+inline constexpr char kMetalStdlibText[] = R"text(@metal_stdlib@)text";
+inline constexpr char kThreadgroupsText[] = R"text(@threadgroups@)text";
+]])
+  set_property(SOURCE metal/emulated_device.cc APPEND PROPERTY INCLUDE_DIRECTORIES
+               ${CMAKE_CURRENT_BINARY_DIR})
+endif()

@@ -1,19 +1,64 @@
 // The one place that knows every backend.
+#include <array>
+
 #include "runtime/cpu/cpu_device.h"
+#include "runtime/emit.h"
+#include "runtime/gpu_devices.h"
 #include "runtime/program.h"
+#include "runtime/thread_pool.h"
 #include "support/status.h"
 
 namespace expander {
+namespace {
+
+struct CompiledBackend {
+  Backend backend;
+  std::vector<DeviceInfo> (*list)();
+  std::unique_ptr<Device> (*open)(const CompileOptions&);
+  EmittedFiles (*emit)(const Graph&, const CompileOptions&);
+};
+
+// Any Vulkan device that can give NaN and infinity their meaning.
+constexpr GpuFeatures kUnknownVulkanDevice = {.preserves_specials = true};
+
+constexpr auto kCompiledBackends = std::to_array<CompiledBackend>({
+    {Backend::kCpu, [] { return std::vector<DeviceInfo>{{OpenCpuDevice({})->name()}}; },
+     OpenCpuDevice,
+     [](const Graph& graph, const CompileOptions& options) {
+       return EmitC(graph, options, InstructionSet::OfHost(),
+                    options.threads > 0 ? options.threads : AvailableCores());
+     }},
+    {Backend::kVulkan, ListVulkanDevices, OpenVulkanDevice,
+     [](const Graph& graph, const CompileOptions& options) {
+       return EmitGlsl(graph, options, kUnknownVulkanDevice);
+     }},
+    {Backend::kMetal, ListMetalDevices, OpenMetalDevice,
+     [](const Graph& graph, const CompileOptions& options) {
+       return EmitMsl(graph, options, kAppleGpu);
+     }},
+});
+
+const CompiledBackend& RowOf(Backend backend) {
+  const auto* row = std::ranges::find(kCompiledBackends, backend, &CompiledBackend::backend);
+  Require(row != kCompiledBackends.end(),
+          "the interpreter has no kernels and no devices; choose cpu, vulkan or metal");
+  return *row;
+}
+
+}  // namespace
 
 std::unique_ptr<Compiler> MakeCompiler(Backend backend, const CompileOptions& options) {
-  switch (backend) {
-    case Backend::kInterp:
-      return MakeInterpreter();
-    case Backend::kCpu:
-      return MakeDeviceCompiler(OpenCpuDevice(options), options);
-    default:
-      throw Unsupported("this backend is not built");
-  }
+  if (backend == Backend::kInterp) return MakeInterpreter();
+  return MakeDeviceCompiler(RowOf(backend).open(options), options);
+}
+
+absl::StatusOr<std::vector<DeviceInfo>> ListDevices(Backend backend) {
+  return Catching([&] { return RowOf(backend).list(); });
+}
+
+absl::StatusOr<EmittedFiles> EmitKernels(const Graph& graph, Backend backend,
+                                         const CompileOptions& options) {
+  return Catching([&] { return RowOf(backend).emit(graph, options); });
 }
 
 }  // namespace expander

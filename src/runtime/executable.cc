@@ -184,10 +184,4 @@ absl::StatusOr<Executable> Compile(const Graph& graph, Backend backend,
   });
 }
 
-absl::StatusOr<std::map<std::string, std::string>> EmitKernels(const Graph& /*graph*/,
-                                                               Backend /*backend*/,
-                                                               const CompileOptions& /*options*/) {
-  return absl::UnimplementedError("this backend is not built");
-}
-
 }  // namespace expander

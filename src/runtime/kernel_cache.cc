@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <cstdlib>
 #include <fstream>
@@ -22,6 +23,9 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kEntrySuffix = ".kernel";
+constexpr int64_t kInsertionsPerTrim = 256;
+
+std::atomic<int64_t> insertions_until_trim = 1;
 
 std::string Setting(const char* name) {
   const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
@@ -86,6 +90,7 @@ std::optional<std::string> KernelCache::Find(std::string_view key) const {
 
 void KernelCache::Insert(std::string_view key, std::string_view contents) const {
   if (folder_.empty()) return;
+  --insertions_until_trim;
   // A full or read-only disk costs only the next run's time.
   Catching([&] {
     WriteFileAtomically(PathOf(key).string(), Text(HashOf(contents), key, contents));
@@ -93,7 +98,8 @@ void KernelCache::Insert(std::string_view key, std::string_view contents) const 
 }
 
 void KernelCache::Trim() const {
-  if (folder_.empty()) return;
+  if (folder_.empty() || insertions_until_trim > 0) return;
+  insertions_until_trim = kInsertionsPerTrim;
   const std::string setting = Setting("EXPANDER_CACHE_MB");
   const uintmax_t limit = (setting.empty() ? 1024 : std::strtoull(setting.c_str(), nullptr, 10))
                           << 20;

@@ -20,7 +20,8 @@ class KernelCache {
   // `key` is everything that the contents depend on: source, compiler, flags and processor.
   std::optional<std::string> Find(std::string_view key) const;
   void Insert(std::string_view key, std::string_view contents) const;
-  // Removes the least recently used entries past `$EXPANDER_CACHE_MB` (1024).
+  // Removes the least recently used entries past `$EXPANDER_CACHE_MB` (1024). Listing them takes a
+  // while, so it is done only after a process's first insertion, and then now and again.
   void Trim() const;
 
  private:

@@ -142,7 +142,6 @@ std::vector<std::shared_ptr<void>> NativeCompiler::Load(const std::vector<std::s
     fs::remove_all(folder, ignored);
   });
   std::mutex reporting;
-  std::atomic<size_t> built = 0;
   ForEachInParallel(sources.size(), [&](size_t i) {
     const std::string key = fingerprint_ + sources[i];
     const std::string stem = (folder / Text("kernel", i)).string();
@@ -155,7 +154,6 @@ std::vector<std::shared_ptr<void>> NativeCompiler::Load(const std::vector<std::s
       command.insert(command.end(), {stem + ".c", "-o", library, "-lm"});
       RunCompiler(std::move(command), stem + ".log");
       cache_.Insert(key, MapFile(library).bytes);
-      ++built;
     }
     void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
     // NOLINTNEXTLINE(concurrency-mt-unsafe): the message is the thread's own.
@@ -167,12 +165,7 @@ std::vector<std::shared_ptr<void>> NativeCompiler::Load(const std::vector<std::s
     const std::scoped_lock lock(reporting);
     done();
   });
-  // Listing the cache takes a while, so a long-lived process does it only now and then.
-  static std::atomic<size_t> since_trim = 0;
-  constexpr size_t kBuildsPerTrim = 256;
-  if (built > 0 &&
-      (since_trim.fetch_add(built) + kBuildsPerTrim - 1) % kBuildsPerTrim + built >= kBuildsPerTrim)
-    cache_.Trim();
+  cache_.Trim();
   return functions;
 }
 

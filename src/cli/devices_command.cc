@@ -1,0 +1,39 @@
+#include "cli/command.h"
+#include "expander/devices.h"
+#include "fmt/core.h"
+#include "support/status.h"
+
+namespace expander::cli {
+namespace {
+
+class DevicesCommand : public Command {
+ public:
+  void Declare(Options& /*options*/) override {}
+
+  std::string Examples() const override {
+    return "  expander devices\n"
+           "  expander bench model.onnx --backend vulkan --device 1";
+  }
+
+  bool Run() override {
+    for (const char* backend : {"cpu", "vulkan", "metal"}) {
+      const auto devices = ListDevices(ValueOrThrow(BackendNamed(backend)));
+      if (!devices.ok()) {
+        fmt::print("{:<7}none: {}\n", backend, std::string(devices.status().message()));
+        continue;
+      }
+      size_t index = 0;
+      for (const auto& [name, description] : *devices) {
+        fmt::print("{:<7}{}: {}\n", backend, index++, name);
+        if (!description.empty()) fmt::print("{:<10}{}\n", "", description);
+      }
+    }
+    return true;
+  }
+};
+
+const bool kDevicesRegistered =
+    RegisterCommand<DevicesCommand>("devices", "List the devices of each backend");
+
+}  // namespace
+}  // namespace expander::cli
