@@ -46,6 +46,11 @@ TEST_P(CpuScheduleThreads, Rows) {
   ExpectAgreement("%x: f16[5, 3, 100], %w: f16[3, 100]", "%y = RMSNorm(%x, %w) {axis = 1}", 2e-3);
 }
 
+TEST_P(CpuScheduleThreads, ShortRows) {
+  ExpectAgreement("%x: f32[5, n, 10]", "%y = Softmax(%x)");
+  ExpectAgreement("%x: f16[203, 24], %w: f16[24]", "%y = LayerNorm(%x, %w, %w)", 2e-3);
+}
+
 TEST_P(CpuScheduleThreads, Columns) {
   ExpectAgreement("%x: f32[150, 531]", "%y = LogSoftmax(%x) {axis = 0}");
   ExpectAgreement("%x: f64[n, 21]", "%y = Cumulate(%x) {axis = 0, combine = \"add\"}");

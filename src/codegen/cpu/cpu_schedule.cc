@@ -33,6 +33,7 @@ double CostOf(const Kernel& kernel, std::optional<size_t> axis, InstrId repackab
   };
   const AxisSet reduced = kernel.reduced_axes();
   const AxisSet parallel = kernel.all_axes() & ~reduced;
+  const Axis* row = axis && TurnsRows(kernel, *axis) ? &kernel.axes.back() : nullptr;
   // Setting up a sweep costs a few instructions too.
   double cost = 4 * steps(kernel.all_axes() & ~bit);
   for (InstrId id = 0; id < kernel.size(); ++id) {
@@ -46,7 +47,11 @@ double CostOf(const Kernel& kernel, std::optional<size_t> axis, InstrId repackab
         id != repackable) {
       const std::optional<SymInt> stride = StrideOf(instr.offset, kernel.axes[*axis].index);
       const bool dense = stride && (*stride == 1 || (stride->max() == 1 && stride->min() == 0));
-      if (!dense) each = lanes * (instr.kind == Kind::kStore ? 2.5 : 2.0);
+      if (!dense) each = lanes * (instr.kind == Kind::kStore ? 3.5 : 3.0);
+      if (row != nullptr && LiesAcross(instr, kernel.axes[*axis], *row)) {
+        const auto length = static_cast<double>(row->extent.max());
+        each = 6 * std::ceil(length / lanes) * lanes / std::max(length, 1.0);
+      }
     }
     cost += each * steps((instr.axes & bit) != 0 || instr.combines() ? loops : loops & ~bit);
   }

@@ -13,6 +13,11 @@ namespace expander {
 Launch PrintSweeps(const Kernel& kernel, std::optional<size_t> lane_axis,
                    const InstructionSet& isa);
 
+// Whether sweeps along `lane_axis` give each lane a short row of its own, by turning squares.
+bool TurnsRows(const Kernel& kernel, size_t lane_axis);
+// Below this many elements, picking them out one by one is as quick, and compiles faster.
+inline constexpr int64_t kFewestTurned = 4096;
+
 // The axis along which a kernel without reductions should be walked in squares, because a load lies
 // contiguously along it instead of along `lane_axis`.
 std::optional<size_t> CrossAxisOf(const Kernel& kernel, size_t lane_axis);

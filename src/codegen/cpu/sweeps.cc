@@ -40,6 +40,8 @@ class Sweeps {
     }
     if (!lane_) return;
     strip_ = reduced_ == 0 || lane_->reduced ? kStrip : kStripWithTotals;
+    turns_ = TurnsRows(kernel, *lane_axis);
+    if (turns_) strip_ = kSquareSide;
     range_ = {0, lane_->extent, GranuleOf(lane_->extent)};
     if (lane_->extent.max() <= strip_) return;
     const SymInt count = CeilDiv(lane_->extent, strip_);
@@ -53,6 +55,7 @@ class Sweeps {
     ChoosePlaces();
     if (!kernel_.ordered) printer_.StreamLargeResults();
     printer_.ForEachItem(items_, [&] {
+      const std::vector<InstrId> stores = TurnLoads();
       for (const Pass& pass : passes_) {
         std::vector<InstrId> roots = pass.before;
         std::erase_if(roots, [&](InstrId id) {
@@ -61,6 +64,7 @@ class Sweeps {
         printer_.Sweep(roots, RangeFor(roots));
         if (!pass.sinks.empty()) PrintPass(pass);
       }
+      for (const InstrId id : stores) printer_.Turn(id, Rows());
     });
     return printer_.Finish(PointsOf(items_, ~AxisSet{0}));
   }
@@ -68,6 +72,26 @@ class Sweeps {
  private:
   bool LanesCombine() const { return lane_ && lane_->reduced; }
   bool VariesInRow(InstrId id) const { return (kernel_[id].axes & reduced_) != 0; }
+
+  VectorPrinter::Square Rows() const {
+    const Axis& row = steps_.front();
+    return {row, {0, row.extent, GranuleOf(row.extent)}, range_};
+  }
+
+  // Returns the stores that are to be turned back.
+  std::vector<InstrId> TurnLoads() {
+    std::vector<InstrId> stores;
+    for (InstrId id = 0; turns_ && id < kernel_.size(); ++id) {
+      if (!LiesAcross(kernel_[id], *lane_, steps_.front())) continue;
+      printer_.Redirect(id, Rows());
+      if (kernel_[id].kind == Kind::kStore) {
+        stores.push_back(id);
+      } else {
+        printer_.Turn(id, Rows());
+      }
+    }
+    return stores;
+  }
 
   // What a pass computes along the reduced axes, given the values that are kept for it.
   std::vector<InstrId> BodyOf(const std::vector<InstrId>& roots) const {
@@ -286,6 +310,7 @@ class Sweeps {
   const AxisSet reduced_;
   std::optional<Axis> lane_;
   int64_t strip_ = 0;
+  bool turns_ = false;
   VectorPrinter::Range range_;
   // The loops over the work items, and those inside each pass. Neither has the lane axis itself.
   std::vector<Axis> items_;
@@ -296,6 +321,17 @@ class Sweeps {
 };
 
 }  // namespace
+
+bool TurnsRows(const Kernel& kernel, size_t lane_axis) {
+  const std::vector<size_t> reduced = kernel.AxesIn(kernel.reduced_axes());
+  if (reduced.size() != 1 || reduced.front() == lane_axis || kernel.ordered) return false;
+  const Axis& row = kernel.axes[reduced.front()];
+  return row.extent.max() <= kSquareSide &&
+         kernel.CountOf(kernel.all_axes()).max() >= kFewestTurned &&
+         std::ranges::any_of(kernel.instrs, [&](const Instr& access) {
+           return LiesAcross(access, kernel.axes[lane_axis], row);
+         });
+}
 
 Launch PrintSweeps(const Kernel& kernel, std::optional<size_t> lane_axis,
                    const InstructionSet& isa) {

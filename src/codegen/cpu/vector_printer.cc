@@ -45,8 +45,15 @@ void VectorPrinter::Scope(const std::string& head, const std::function<void()>& 
 }
 
 void VectorPrinter::For(const Axis& axis, const std::function<void()>& body) {
-  const std::string i = out_.Index(axis.index);
-  Scope(Text("for (i64 ", i, " = 0; ", i, " < ", out_.Index(axis.extent), "; ++", i, ")"), body);
+  For(axis.index, {0, axis.extent}, 1, body);
+}
+
+void VectorPrinter::For(const SymInt& index, const Range& range, int step,
+                        const std::function<void()>& body) {
+  const std::string i = out_.Index(index);
+  Scope(Text("for (i64 ", i, " = ", out_.Index(range.begin), "; ", i, " < ", out_.Index(range.end),
+             "; ", i, " += ", step, ")"),
+        body);
 }
 
 void VectorPrinter::Decode(const std::vector<Axis>& axes, const std::string& position) {
@@ -94,10 +101,7 @@ std::string VectorPrinter::AtPlace(DType dtype, const Place& place, int copy) {
 }
 
 void VectorPrinter::ForEachVector(const Range& range, const std::function<void()>& body) {
-  const std::string i = out_.Index(lane_index_);
-  out_.Nested(Text("for (i64 ", i, " = ", out_.Index(range.begin), "; ", i, " < ",
-                   out_.Index(range.end), "; ", i, " += ", lanes_, ")"),
-              body);
+  For(lane_index_, range, lanes_, body);
 }
 
 void VectorPrinter::Sweep(const std::vector<InstrId>& roots, const Range& range,

@@ -18,6 +18,10 @@ namespace expander {
 // As many as fill a register with the widest value that varies along `axis`.
 int LanesFor(const Kernel& kernel, size_t axis, const InstructionSet& isa);
 
+// Whether a load or store is contiguous along `cross` instead of along `lane`.
+bool LiesAcross(const Instr& access, const Axis& lane, const Axis& cross);
+inline constexpr int64_t kSquareSide = 64;
+
 class VectorPrinter {
  public:
   // Where a vector value is kept, so that it outlives the sweep that computes it.
@@ -36,6 +40,13 @@ class VectorPrinter {
     int copies = 1;
   };
 
+  // At most `kSquareSide` elements of the cross axis by as many of the lane axis.
+  struct Square {
+    Axis cross;
+    Range down;
+    Range along;
+  };
+
   // Without a lane axis everything is scalar.
   VectorPrinter(const Kernel& kernel, std::optional<size_t> lane_axis, const InstructionSet& isa);
 
@@ -49,6 +60,7 @@ class VectorPrinter {
   // Like `Printer::Nested`. The scalars printed inside are forgotten after it.
   void Scope(const std::string& head, const std::function<void()>& body);
   void For(const Axis& axis, const std::function<void()>& body);
+  void For(const SymInt& index, const Range& range, int step, const std::function<void()>& body);
   // The loop over the work items, which are the points of `axes`, the last one fastest.
   void ForEachItem(const std::vector<Axis>& axes, const std::function<void()>& body);
   // Declares `axes`' indices as the digits of `position`.
@@ -60,8 +72,10 @@ class VectorPrinter {
   void KeepAt(InstrId id, Place place) { places_[id] = std::move(place); }
   // Says that the value has been put in its place, or for a scalar in the variable `v<id>`.
   void MarkComputed(InstrId id) { states_[id] = IsVector(id) ? State::kPlaced : State::kInScope; }
-  // Makes a contiguous load read its elements from `place` instead of its buffer.
-  void Redirect(InstrId load, Place place) { redirects_[load] = std::move(place); }
+  // Makes an access that lies across the lanes use a turned copy of the square instead. `Turn`
+  // fills that copy before a load, or writes it out after a store.
+  void Redirect(InstrId id, const Square& square);
+  void Turn(InstrId id, const Square& square);
   // Writes past the caches whenever the results would only push everything else out of them.
   void StreamLargeResults();
 
@@ -99,6 +113,7 @@ class VectorPrinter {
       const Instr& instr, int copy,
       const std::function<std::string(const std::string&, const std::string&)>& statement);
 
+  std::string Redirected(InstrId id, int copy);
   void Print(InstrId id, int copy);
   void PrintScalar(InstrId id);
   void PrintVectorLoad(InstrId id, int copy);

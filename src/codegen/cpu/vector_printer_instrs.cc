@@ -203,11 +203,7 @@ void VectorPrinter::PrintVectorLoad(InstrId id, int copy) {
     out_.Line("const ", dialect_.Type(instr.dtype, lanes_), " ", Name(id, copy), " = ",
               dialect_.Decode(storage, lanes_, elements), ";");
   };
-  if (const auto redirect = redirects_.find(id); redirect != redirects_.end()) {
-    const Place& place = redirect->second;
-    return define(dialect_.At(storage, lanes_,
-                              Text(place.array, " + ", out_.Index(Shifted(place.offset, shift)))));
-  }
+  if (redirects_.contains(id)) return define(Redirected(id, copy));
 
   const std::optional<SymInt> stride = LaneStride(instr, instr.offset);
   const Lanes lanes = LanesOf(instr, copy);
@@ -242,6 +238,7 @@ void VectorPrinter::PrintVectorStore(InstrId id, int copy) {
   const std::string raw = Text("r", id, "_", copy);
   out_.Line("const ", dialect_.Elements(storage, lanes_), " ", raw, " = ",
             dialect_.Encode(storage, lanes_, Value(instr.operands[0], copy, true)), ";");
+  if (redirects_.contains(id)) return out_.Line(Redirected(id, copy), " = ", raw, ";");
   const Lanes lanes = LanesOf(instr, copy);
   if (LaneStride(instr, instr.offset) != 1 || !lanes.exact) {
     return ForEachLane(instr, copy, [&](const auto& offset, const auto& test) {
