@@ -171,7 +171,8 @@ NodePtrList Tracer::EmitComposite(const Call& call, size_t num_results) {
 NodePtrList Tracer::SearchComposite(const Call& call, const Expanders& expanders,
                                     size_t num_results) {
   if (expanders.ways.empty())
-    throw PlacedDecline({Text(ChainOf(call), ": ", UnknownOpReason(call.op))});
+    throw PlacedDecline(
+        {Text(ChainOf(call), ": ", typing_ ? "its types are unknown" : UnknownOpReason(call.op))});
   const size_t key = KeyOf(call);
   if (IsBeingExpanded(key)) {
     ++cycles_cut_;
