@@ -167,6 +167,9 @@ class ManifestWriter {
     });
     json["sizes"] = ListOf(launch.sizes, SizeJson);
     json["grid"] = ListOf(launch.grid, SizeJson);
+    json["limits"] = ListOf(launch.limits, [](const SizeLimit& limit) {
+      return Json{{"size", SizeJson(limit.size)}, {"largest", limit.largest}, {"of", limit.what}};
+    });
     json["checks"] = ListOf(launch.checks, [](const IndexCheck& check) {
       return Json{{"node", NameJson(Describe(*check.node))}, {"size", SizeJson(check.size)}};
     });
