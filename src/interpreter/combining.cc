@@ -156,8 +156,9 @@ class Combining {
 
   void ArgSort() {
     const bool descending = e_.attr<bool>("descending");
-    const auto less = [&](T a, T b) {
-      return Apply(MetaOp::Less, a, b) != 0 || (std::isnan(b) && !std::isnan(a));
+    const auto less = [is_unsigned = IsUnsigned(x_.dtype())](T a, T b) {
+      if (!kFloat && is_unsigned) return static_cast<uint64_t>(a) < static_cast<uint64_t>(b);
+      return a < b || (std::isnan(b) && !std::isnan(a));
     };
     std::vector<std::pair<T, int64_t>> line;
     ForEachLine([&](int64_t first, int64_t step, int64_t count) {

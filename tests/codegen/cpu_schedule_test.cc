@@ -80,6 +80,10 @@ TEST_P(CpuScheduleThreads, Convolutions) {
   };
   ExpectAgreement("%x: f32[2, 6, 9, n], %w: f32[20, 3, 3, 3]", conv(2), 1e-4);
   ExpectAgreement("%x: f32[2, 20, 9, n], %w: f32[20, 1, 3, 3]", conv(20), 1e-4);
+  ExpectAgreement("%x: f32[1, 144, 5, 4], %w: f32[144, 1, 3, 3]", conv(144), 1e-4);
+  ExpectAgreement(
+      "%x: f32[2, 9, 113]",
+      "%y = MaxPool(%x) {window = [3], strides = [2], pads_before = [1], pads_after = [1]}", 0);
 }
 
 }  // namespace

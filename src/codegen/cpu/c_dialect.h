@@ -38,6 +38,9 @@ class CDialect final : public Dialect {
   std::string StorePart(DType storage, int lanes, const std::string& address,
                         const std::string& elements, const std::string& low,
                         const std::string& high);
+  // As `LoadPart`, of every second element.
+  std::string LoadEven(DType storage, int lanes, const std::string& address, const std::string& low,
+                       const std::string& high);
   // Bypasses the caches where the machine can and `address` is aligned.
   std::string Stream(DType storage, int lanes, const std::string& address,
                      const std::string& elements);

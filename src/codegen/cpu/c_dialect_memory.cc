@@ -121,6 +121,21 @@ std::string CDialect::LoadPart(DType storage, int lanes, const std::string& addr
   return Text(function, "(", address, ", ", low, ", ", high, ")");
 }
 
+std::string CDialect::LoadEven(DType storage, int lanes, const std::string& address,
+                               const std::string& low, const std::string& high) {
+  const std::string type = Elements(storage, lanes);
+  const std::string function = Function(type, "load_even_" + type, [&] {
+    const auto half = [&](int first) {
+      return LoadPart(storage, lanes, Text("p + ", first), Text("2 * low - ", first),
+                      Text("2 * high - 1 - ", first));
+    };
+    return Text("(const ", Element(storage), "* p, i64 low, i64 high) {\n  ", type,
+                " a = ", half(0), ", b = ", half(lanes), ";\n  return ",
+                Shuffle(RawTypeOf(storage), lanes, "a", "b", [](int l) { return 2 * l; }), ";\n}");
+  });
+  return Text(function, "(", address, ", ", low, ", ", high, ")");
+}
+
 std::string CDialect::StorePart(DType storage, int lanes, const std::string& address,
                                 const std::string& elements, const std::string& low,
                                 const std::string& high) {

@@ -48,6 +48,7 @@ double CostOf(const Kernel& kernel, std::optional<size_t> axis, InstrId repackab
       const std::optional<SymInt> stride = StrideOf(instr.offset, kernel.axes[*axis].index);
       const bool dense = stride && (*stride == 1 || (stride->max() == 1 && stride->min() == 0));
       if (!dense) each = lanes * (instr.kind == Kind::kStore ? 3.5 : 3.0);
+      if (stride == 2 && instr.kind == Kind::kLoad) each = 3;
       if (row != nullptr && LiesAcross(instr, kernel.axes[*axis], *row)) {
         const auto length = static_cast<double>(row->extent.max());
         each = 6 * std::ceil(length / lanes) * lanes / std::max(length, 1.0);

@@ -2,6 +2,7 @@
 // sweeps with its totals in registers. With the lanes along a parallel axis, a work item is a strip
 // of that axis, and each step along the reduced axes sweeps the strip, whose totals lie in cache.
 #include <algorithm>
+#include <numeric>
 #include <set>
 #include <utility>
 
@@ -17,6 +18,9 @@ using Kind = Instr::Kind;
 // Elements of the lane axis in one piece of work.
 constexpr int64_t kStrip = 4096;
 constexpr int64_t kStripWithTotals = 256;
+constexpr int64_t kWideStripWithTotals = 1024;
+// A strip of at most this many vectors keeps its totals in registers.
+constexpr int64_t kVectorsInRegisters = 6;
 // An f32 total takes at most about this many terms, and is then added to an f64 one.
 constexpr int64_t kTermsPerBlock = 64;
 
@@ -39,16 +43,20 @@ class Sweeps {
       }
     }
     if (!lane_) return;
-    strip_ = reduced_ == 0 || lane_->reduced ? kStrip : kStripWithTotals;
     turns_ = TurnsRows(kernel, *lane_axis);
-    if (turns_) strip_ = kSquareSide;
-    range_ = {0, lane_->extent, GranuleOf(lane_->extent)};
+    ChooseStrip();
+    range_ = {0, lane_->extent,
+              lane_->extent.is_constant() ? lane_->extent.constant() : GranuleOf(lane_->extent)};
     if (lane_->extent.max() <= strip_) return;
     const SymInt count = CeilDiv(lane_->extent, strip_);
     const SymInt strip = printer_.Variable("strip", count);
     (lane_->reduced ? steps_ : items_).push_back({strip, count});
     range_.begin = strip * strip_;
-    range_.end = Min(range_.begin + strip_, lane_->extent);
+    range_.end = range_.begin + strip_;
+    range_.granule = strip_;
+    if (Mod(lane_->extent, strip_) == 0) return;
+    range_.end = Min(range_.end, lane_->extent);
+    range_.granule = std::gcd(strip_, GranuleOf(lane_->extent));
   }
 
   Launch Print() && {
@@ -72,6 +80,24 @@ class Sweeps {
  private:
   bool LanesCombine() const { return lane_ && lane_->reduced; }
   bool VariesInRow(InstrId id) const { return (kernel_[id].axes & reduced_) != 0; }
+
+  void ChooseStrip() {
+    const SymInt& extent = lane_->extent;
+    strip_ = extent.min() >= 2 * kWideStripWithTotals ? kWideStripWithTotals : kStripWithTotals;
+    if (reduced_ == 0 || lane_->reduced) strip_ = kStrip;
+    if (turns_) strip_ = kSquareSide;
+    // Windows are too short for a sweep in memory to pay.
+    const int64_t lanes = printer_.lanes();
+    if (reduced_ == 0 || lane_->reduced || turns_ || !extent.is_constant() ||
+        kernel_.CountOf(reduced_).max() > kTermsPerBlock)
+      return;
+    for (int64_t vectors = kVectorsInRegisters; vectors > 1 && !in_registers_; --vectors) {
+      in_registers_ =
+          extent.constant() % (vectors * lanes) == 0 || extent.constant() <= vectors * lanes;
+      if (in_registers_)
+        strip_ = std::max(std::min(vectors, CeilDiv(extent, lanes).constant()), int64_t{1}) * lanes;
+    }
+  }
 
   VectorPrinter::Square Rows() const {
     const Axis& row = steps_.front();
@@ -101,6 +127,9 @@ class Sweeps {
 
   VectorPrinter::Range RangeFor(const std::vector<InstrId>& roots) const {
     VectorPrinter::Range range = range_;
+    if (in_registers_)
+      range.copies = static_cast<int>(
+          std::max<int64_t>(std::min(strip_, lane_->extent.constant()) / printer_.lanes(), 1));
     if (!lane_ || (reduced_ != 0 && !LanesCombine()) ||
         kernel_.CountOf(kernel_.all_axes()).max() < kSmallKernel)
       return range;
@@ -136,7 +165,8 @@ class Sweeps {
   }
 
   VectorPrinter::Place StripPlace(DType dtype) {
-    return {printer_.Scratch(dtype, strip_), lane_->index - range_.begin};
+    return {in_registers_ ? printer_.Local(dtype, strip_) : printer_.Scratch(dtype, strip_),
+            lane_->index - range_.begin};
   }
 
   // A value that a later pass needs again is kept for the row, unless it is as quick to redo.
@@ -210,24 +240,31 @@ class Sweeps {
     printer_.For(steps_[depth], [&] { ForEachStep(depth + 1, body); });
   }
 
-  // The passes between the first and the last work in cache, and would leave the memory idle. So
-  // the second fetches the next row, and the lines that a later pass will write.
+  // Fetches what no hardware prefetcher would in time.
   void PrefetchAhead(const Pass& pass, int copies) {
-    if (!LanesCombine() || items_.empty() || passes_.size() < 2 || &pass != &passes_[1]) return;
-    const SymInt& row = items_.back().index;
-    const auto prefetch = [&](const std::vector<InstrId>& ids, Kind kind, int rows_ahead) {
+    const auto prefetch = [&](const std::vector<InstrId>& ids, Kind kind, const SymInt& index,
+                              int64_t ahead) {
       for (const InstrId id : ids) {
         const Instr& access = kernel_[id];
         if (access.kind != kind || (kind == Kind::kLoad && !access.operands.empty()) ||
-            !access.offset.Uses(row) || StrideOf(access.offset, lane_->index) != 1) {
+            !access.offset.Uses(index) || StrideOf(access.offset, lane_->index) != 1) {
           continue;
         }
-        printer_.Prefetch(access, Replace(access.offset, row, row + rows_ahead),
+        printer_.Prefetch(access, Replace(access.offset, index, index + ahead),
                           int64_t{copies} * printer_.lanes());
       }
     };
-    prefetch(Needed(kernel_, passes_.front().sinks), Kind::kLoad, 1);
-    prefetch(passes_.back().sinks, Kind::kStore, &pass == &passes_.back() ? 1 : 0);
+    if (!LanesCombine()) {
+      // A strip is a short piece of each of many rows.
+      if (in_registers_ || turns_ || lane_->extent.max() <= strip_) return;
+      for (const Kind kind : {Kind::kLoad, Kind::kStore})
+        prefetch(BodyOf(pass.sinks), kind, steps_.back().index, 2 * kWideStripWithTotals / strip_);
+    } else if (!items_.empty() && passes_.size() > 1 && &pass == &passes_[1]) {
+      // The passes after the first work in cache, and would leave the memory idle.
+      prefetch(Needed(kernel_, passes_.front().sinks), Kind::kLoad, items_.back().index, 1);
+      prefetch(passes_.back().sinks, Kind::kStore, items_.back().index,
+               &pass == &passes_.back() ? 1 : 0);
+    }
   }
 
   int LanesOfTotal(InstrId id) const {
@@ -248,6 +285,7 @@ class Sweeps {
         body(Text("a", id, "_", copy), Text("exact", id));
       return;
     }
+    if (in_registers_) out_.Line("#pragma GCC unroll ", kVectorsInRegisters);
     printer_.ForEachVector(range_, [&] {
       // Vectors of f64 are twice as wide as the scratch is aligned.
       const auto exact = exact_places_.find(id);
@@ -311,6 +349,7 @@ class Sweeps {
   std::optional<Axis> lane_;
   int64_t strip_ = 0;
   bool turns_ = false;
+  bool in_registers_ = false;
   VectorPrinter::Range range_;
   // The loops over the work items, and those inside each pass. Neither has the lane axis itself.
   std::vector<Axis> items_;

@@ -95,6 +95,13 @@ std::string VectorPrinter::Scratch(DType dtype, const SymInt& elements) {
   return name;
 }
 
+std::string VectorPrinter::Local(DType dtype, int64_t elements) {
+  std::string name = Text("t", scratch_count_++);
+  out_.Line(dtype == DType::kBool ? DType::kI32 : dtype, " ", name, "[", elements,
+            "] __attribute__((aligned(64)));");
+  return name;
+}
+
 std::string VectorPrinter::AtPlace(DType dtype, const Place& place, int copy) {
   return Text("(*(", dialect_.Type(dtype, lanes_), "*)(", place.array, " + ",
               out_.Index(Shifted(place.offset, int64_t{copy} * lanes_)), "))");
@@ -130,7 +137,11 @@ void VectorPrinter::Sweep(const std::vector<InstrId>& roots, const Range& range,
   const int width = range.copies * lanes_;
   out_.Nested("", [&] {
     out_.Line("i64 ", i, " = ", out_.Index(range.begin), ";");
-    if ((range.end - range.begin).max() >= width) {
+    const SymInt length = range.end - range.begin;
+    if (length.min() >= width && length.max() < 2 * int64_t{width}) {
+      out_.Nested("", [&] { step(range.copies); });
+      out_.Line(i, " += ", width, ";");
+    } else if (length.max() >= width) {
       out_.Nested(Text("for (; ", i, " + ", width, " <= ", end, "; ", i, " += ", width, ")"),
                   [&] { step(range.copies); });
     }

@@ -68,6 +68,9 @@ class VectorPrinter {
   // Sets aside memory of the thread, and returns its name.
   std::string Scratch(DType dtype, const SymInt& elements);
 
+  // The same for a few vectors, which the compiler may keep in registers.
+  std::string Local(DType dtype, int64_t elements);
+
   // The next sweep that computes the value writes it to `place`, and later ones read it from there.
   void KeepAt(InstrId id, Place place) { places_[id] = std::move(place); }
   // Says that the value has been put in its place, or for a scalar in the variable `v<id>`.

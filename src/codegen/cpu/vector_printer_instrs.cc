@@ -40,13 +40,14 @@ VectorPrinter::Lanes VectorPrinter::LanesOf(const Instr& instr, int copy) {
       continue;
     }
     lanes.all = false;
-    lanes.exact &= stride == 1 || stride == -1;
+    lanes.exact &= stride && stride->is_constant();
     if (!lanes.exact) break;
     const SymInt first = Shifted(guard, int64_t{copy} * lanes_);
-    if (stride == 1) {
-      lanes.low = Text("index_max(", lanes.low, ", ", out_.Index(-first), ")");
+    if (stride->constant() > 0) {
+      lanes.low = Text("index_max(", lanes.low, ", ", out_.Index(-FloorDiv(first, *stride)), ")");
     } else {
-      lanes.high = Text("index_min(", lanes.high, ", ", out_.Index(first + 1), ")");
+      lanes.high =
+          Text("index_min(", lanes.high, ", ", out_.Index(FloorDiv(first, -*stride) + 1), ")");
     }
   }
   return lanes;
@@ -207,19 +208,24 @@ void VectorPrinter::PrintVectorLoad(InstrId id, int copy) {
 
   const std::optional<SymInt> stride = LaneStride(instr, instr.offset);
   const Lanes lanes = LanesOf(instr, copy);
-  const bool may_be_dense = stride && lanes.exact && !ProvablyDifferent(*stride, 1);
+  const bool may_be_dense =
+      stride && lanes.exact && (!ProvablyDifferent(*stride, 1) || stride == 2);
   const std::string type = dialect_.Elements(storage, lanes_);
   const std::string raw = Text("r", id, "_", copy);
   std::string dense;
   if (may_be_dense) {
     const std::string address =
         Text("b", instr.buffer, " + ", out_.Index(Shifted(instr.offset, shift)));
-    dense = lanes.all ? dialect_.At(storage, lanes_, address)
-                      : dialect_.LoadPart(storage, lanes_, address, lanes.low, lanes.high);
+    if (stride == 2) {
+      dense = dialect_.LoadEven(storage, lanes_, address, lanes.low, lanes.high);
+    } else {
+      dense = lanes.all ? dialect_.At(storage, lanes_, address)
+                        : dialect_.LoadPart(storage, lanes_, address, lanes.low, lanes.high);
+    }
     if (!lanes.uniform_guards.empty())
       dense = Text("(", out_.Test(lanes.uniform_guards), " ? (", type, ")", dense, " : (", type,
                    "){0})");
-    if (stride == 1) return define(dense);
+    if (stride->is_constant()) return define(dense);
   }
   out_.Line(type, " ", raw, " = {0};");
   // A size that may be broadcast makes the stride 1 or 0. The compiler takes the test out of the
