@@ -70,10 +70,11 @@ REG_EXPANDER_FUNC("Softsign").Takes("x").ComputeInF32().SetBody(BODYFUNC(ib) {
   return {x / (1 + ib->Abs(x))};
 });
 
-// tanh(log(1 + e)) = n / (n + 2) with n = e^2 + 2e, so one exponential does. It is 1 past x = 20.
+// tanh(log(1 + e)) = n / (n + 2) with n = e^2 + 2e, so one exponential does. x is stopped where
+// the quotient has become 1.
 REG_EXPANDER_FUNC("Mish").Takes("x").ComputeInF32().SetBody(BODYFUNC(ib) {
   const auto x = AboveUnderflow(ib, FloatInput(ib));
-  const auto e = ib->Exp(ib->Minimum(x, 20));
+  const auto e = ib->Exp(ib->Minimum(x, 0.35 * (LayoutOf(x).fraction_bits + 4)));
   const auto n = ib->Fma(e, e, e + e);
   return {x * (n / (n + 2))};
 });

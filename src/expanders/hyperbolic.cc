@@ -9,7 +9,7 @@ namespace {
 // (e^a + sign e^-a) / 2 for a >= 0. e^a overflows before its half does, so a large a, for which
 // e^-a no longer counts, gives e^(a-1) e/2.
 NodePtr HalfSumOfExps(const IrBuilder* ib, const NodePtr& a, double sign) {
-  const auto large = a > 32;
+  const auto large = a > LayoutOf(a).fraction_bits / 2 + 2;
   const auto exp = ib->Exp(ib->Select(large, a - 1, a));
   return ib->Select(large, exp * (std::numbers::e / 2), ib->Fma(exp, 0.5, 0.5 * sign / exp));
 }

@@ -47,8 +47,9 @@ NodePtr FloatRemainder(const IrBuilder* ib, const NodePtr& a, const NodePtr& b) 
   const auto integer = [&](const NodePtr& x) { return ib->Cast(x, DType::kI64); };
   const auto real = [&](const NodePtr& n) { return ib->Cast(n, a->dtype()); };
   const auto modulus = ib->Maximum(integer(divisor[0] * TwoTo(precision)), 1);
-  // A quotient that is nearly right leaves a small difference, even where the products wrap.
   const auto product = [&](const NodePtr& p, const NodePtr& q) {
+    if (2 * precision < 60) return ib->Rem(p * q, modulus);
+    // A quotient that is nearly right leaves a small difference, even though the products wrap.
     return ib->Rem(p * q - integer(real(p) * real(q) / real(modulus)) * modulus, modulus);
   };
 

@@ -12,6 +12,21 @@ double OfRange(const NodePtr& x, double fraction) {
   return TwoTo(static_cast<int>(fraction * (LayoutOf(x).max_exponent + 1)));
 }
 
+// For a target without f32. The range of f16 is so narrow that no fixed scale would do.
+NodePtr ScaleForF16(const IrBuilder* ib, const NodePtr& x, const ShapeVector& axes) {
+  return ib->Reciprocal(ib->Clamp(ib->ReduceMax(ib->Abs(x), axes, true), TwoTo(-7), TwoTo(14)));
+}
+
+NodePtr ScaleForMoments(const IrBuilder* ib, const NodePtr& x, const ShapeVector& axes,
+                        bool ignore_underflow) {
+  if (x->dtype() == DType::kF16) return ScaleForF16(ib, x, axes);
+  const auto magnitude = ib->ReduceSum(ib->Abs(x), axes, true);
+  const double factor = OfRange(x, 0.625);
+  const auto scale =
+      ib->Select(magnitude > OfRange(x, 0.48), 1 / factor, ib->Scalar(1, x->dtype()));
+  return ignore_underflow ? scale : ib->Select(magnitude < OfRange(x, -0.2), factor, scale);
+}
+
 }  // namespace
 
 ShapeVector AxesOf(const IrBuilder* ib) {
@@ -40,6 +55,10 @@ bool HidesUnderflow(double epsilon) { return epsilon >= 1e-30; }
 ScaledSquares SumOfSquares(const IrBuilder* ib, const NodePtr& x, const ShapeVector& axes,
                            bool ignore_underflow) {
   const auto sum_of_squares = [&](const NodePtr& y) { return ib->ReduceSum(y * y, axes, true); };
+  if (x->dtype() == DType::kF16) {
+    const auto scale = ScaleForF16(ib, x, axes);
+    return {scale, sum_of_squares(x * scale)};
+  }
   const double factor = OfRange(x, 0.7);
   const auto plain = sum_of_squares(x);
   // The offset is lost beside a sum that overflowed, and keeps the squares of ordinary values from
@@ -61,10 +80,7 @@ ScaledMoments CentralMoments(const IrBuilder* ib, const NodePtr& x, const ShapeV
   const auto sum = [&](const NodePtr& y) { return ib->ReduceSum(y, axes, true); };
   const auto count = ib->Scalar(CountAlong(x, axes), x->dtype());
   const auto estimate = sum(x * ib->Reciprocal(count));
-  const auto magnitude = sum(ib->Abs(x));
-  const double factor = OfRange(x, 0.625);
-  auto scale = ib->Select(magnitude > OfRange(x, 0.48), 1 / factor, ib->Scalar(1, x->dtype()));
-  if (!ignore_underflow) scale = ib->Select(magnitude < OfRange(x, -0.2), factor, scale);
+  const auto scale = ScaleForMoments(ib, x, axes, ignore_underflow);
 
   const auto difference = ib->Fma(x, scale, -(estimate * scale));
   const auto missed = sum(difference) / count;

@@ -51,7 +51,7 @@ std::vector<double> Samples(DType dtype, uint64_t seed) {
   }
   const auto [epsilon, smallest, largest] = LimitsOf(dtype);
   for (const double edge :
-       {0.5, 0.625, 1.0, 4.0, 32.0, 252.898208618, 52516.4335938, std::log(largest),
+       {0.5, 0.625, 1.0, 4.0, 13.0, 28.0, 252.898208618, 52516.4335938, std::log(largest),
         std::log(largest) + std::numbers::ln2, smallest * epsilon, smallest / 3}) {
     for (int step = -2; step <= 2; ++step) {
       values.insert(values.end(),

@@ -71,6 +71,20 @@ TEST_P(Statistics, NormsOfF16DoNotOverflow) {
   EXPECT_TRUE(AllClose(Apply("RMSNorm(%a) {axis = 1}", {x}), Standardized(x, 1e-5, false), 1e-3));
 }
 
+TEST(StatisticsWithoutF32, NormsOfF16KeepThreeDigits) {
+  const Target only_f16{"f16", "", [](const Call& call) {
+                          return MetaOpNamed(call.op) && call.result_types[0].dtype != DType::kF32;
+                        }};
+  for (const double size : {0.01, 1.0, 50.0, 30000.0}) {
+    const Tensor x = RandomTensor(DType::kF16, {1, 768}, 3, -size / 2, size);
+    const Graph graph = Parse(
+        PathTest::GraphOf("%layer = LayerNorm(%a) %rms = RMSNorm(%a) return %layer, %rms", {x}));
+    const auto y = RunOn(Backend::kInterp, ValueOrThrow(Expand(graph, only_f16)), {x});
+    EXPECT_TRUE(AllClose(y[0], Standardized(x, 1e-5, true), 3e-3, 3e-3)) << size;
+    EXPECT_TRUE(AllClose(y[1], Standardized(x, 1e-5, false), 3e-3, 3e-3)) << size;
+  }
+}
+
 TEST_P(Statistics, AWideningCastBeforeASquareIsKept) {
   const Tensor x = Tensor::FromDoubles(DType::kF16, {2}, {300, -60000});
   const auto graph =
