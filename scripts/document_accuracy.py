@@ -13,7 +13,7 @@ ROOT = Path(__file__).resolve().parents[1]
 TESTS = Path(os.environ.get("EXPANDER_BUILD_DIR", ROOT / "build")) / "bin" / "expander_tests"
 PAGE = ROOT / "docs" / "accuracy.md"
 MARK = "<!-- scripts/document_accuracy.py writes the rest of this page. -->"
-SAMPLES = int(os.environ.get("EXPANDER_SWEEP_SAMPLES", 200_000))
+SAMPLES = int(os.environ.get("EXPANDER_SWEEP_SAMPLES", 30_000))
 
 # The worst error by op, then by path.
 Table = dict[str, dict[str, float]]

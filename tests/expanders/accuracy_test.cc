@@ -129,20 +129,16 @@ void CheckFunction(const reference::Function& function, const Tensor& arguments,
   worst.Check(function.name, UsualBound(dtype));
 }
 
-// One graph for all functions, so that a backend starts its compiler once.
 void SweepFunctions(DType dtype) {
   const std::vector<reference::Function> functions = reference::Functions();
-  std::string nodes;
-  std::string results;
-  for (size_t i = 0; i < functions.size(); ++i) {
-    const auto& [name, bound, exact, call] = functions[i];
-    nodes += Text("%y", i, " = ", call.empty() ? Text(name, "(%a)") : Text(call), "\n");
-    results += Text(i > 0 ? ", %y" : "return %y", i);
+  std::vector<std::string> calls;
+  for (const auto& [name, bound, exact, call] : functions) {
+    calls.push_back(call.empty() ? Text(name, "(%a)") : Text(call));
   }
   const Tensor x = Arguments(dtype);
   const std::vector<Tensor> inputs = {
       x, Tensor::FromDoubles(dtype, x.shape(), std::vector<double>(x.size(), 1))};
-  const auto outputs = Accuracy::Evaluate(Accuracy::GraphOf(nodes + results, inputs), inputs);
+  const auto outputs = Accuracy::ApplyEach(calls, inputs);
   for (size_t i = 0; i < functions.size(); ++i) CheckFunction(functions[i], x, outputs[i]);
 }
 
@@ -154,7 +150,7 @@ TEST_P(Accuracy, F64IsWithinFourUlp) {
 }
 
 TEST_P(Accuracy, Every16BitValueIsWithinOneUlp) {
-  if (GetParam() == "arithmetic" && SampleCount() < 1 << 16) {
+  if (GetParam() == "arithmetic" && SampleCount() < 20000) {
     GTEST_SKIP() << "its expansions are so large that this is left to long runs";
   }
   SweepFunctions(DType::kF16);

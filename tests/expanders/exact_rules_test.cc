@@ -95,12 +95,17 @@ void CheckIntegerRules(DType dtype) {
   const auto at = [&](int64_t i) {
     return IsUnsigned(dtype) ? Wide{static_cast<uint64_t>(b.GetInt(i))} : Wide{b.GetInt(i)};
   };
-  for (const auto& [op, exact] : IntegerRules(width)) {
+  const std::vector<IntegerRule> rules = IntegerRules(width);
+  std::vector<std::string> calls;
+  for (const IntegerRule& rule : rules) calls.push_back(rule.op + "(%a, %b)");
+  const std::vector<Tensor> results = ExactRules::ApplyEach(calls, {a, b});
+  for (size_t k = 0; k < rules.size(); ++k) {
+    const auto& [op, exact] = rules[k];
     Tensor expected(dtype, {count, count});
     for (int64_t i = 0; i < expected.size(); ++i) {
       expected.SetInt(i, static_cast<int64_t>(exact(at(i / count), at(i % count))));
     }
-    EXPECT_TRUE(SameValues(ExactRules::Apply(op + "(%a, %b)", {a, b}), expected)) << op;
+    EXPECT_TRUE(SameValues(results[k], expected)) << op;
   }
 }
 

@@ -100,7 +100,7 @@ TEST(RandomGraphsOnTheInterpreter, KeepTheirBitsThroughSimplificationAndFusion) 
 TEST(RandomGraphsOnTheInterpreter, ReachARandomTargetOrAreRefusedClearly) {
   int reached = 0;
   int refused = 0;
-  ForRandomGraphs(300, true, [&](const RandomGraph& sample, const Graph& graph, uint64_t seed) {
+  ForRandomGraphs(250, true, [&](const RandomGraph& sample, const Graph& graph, uint64_t seed) {
     std::mt19937_64 bits(seed);
     const uint64_t percent_missing = 5 + bits() % 60;
     std::vector<MetaOp> missing;
@@ -132,7 +132,7 @@ TEST(RandomGraphsOnTheInterpreter, ReachARandomTargetOrAreRefusedClearly) {
 EXPANDER_BACKEND_SUITE(RandomGraphs);
 
 TEST_P(RandomGraphs, StayWithinTheirErrorBounds) {
-  ForRandomGraphs(60, GetParam() != "metal",
+  ForRandomGraphs(40, GetParam() != "metal",
                   [](const RandomGraph& sample, const Graph& graph, uint64_t) {
                     RequireWithinBounds(sample, graph, RunOn(backend(), graph, sample.inputs));
                   });

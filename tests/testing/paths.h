@@ -74,7 +74,19 @@ class PathTest : public testing::TestWithParam<std::string> {
 
   // The result of `call`, such as "Add(%a, %b)", in which the inputs are %a, %b and %c.
   static Tensor Apply(std::string_view call, const std::vector<Tensor>& inputs) {
-    return Evaluate(GraphOf(Text("%y = ", call, " return %y"), inputs), inputs).front();
+    return ApplyEach({std::string(call)}, inputs).front();
+  }
+
+  // The same for several calls, in one graph, so that a backend starts its compiler once.
+  static std::vector<Tensor> ApplyEach(const std::vector<std::string>& calls,
+                                       const std::vector<Tensor>& inputs) {
+    std::string nodes;
+    std::string results;
+    for (size_t i = 0; i < calls.size(); ++i) {
+      nodes += Text("%y", i, " = ", calls[i], "\n");
+      results += Text(i > 0 ? ", %y" : "return %y", i);
+    }
+    return Evaluate(GraphOf(nodes + results, inputs), inputs);
   }
 
   static std::string GraphOf(std::string_view body, const std::vector<Tensor>& inputs) {
