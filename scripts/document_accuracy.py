@@ -24,7 +24,12 @@ def measure() -> dict[str, Table]:
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.json"
         subprocess.run(
-            [TESTS, "--gtest_filter=Accuracy.*", "--gtest_brief=1", f"--gtest_output=json:{report}"],
+            [
+                TESTS,
+                "--gtest_filter=Accuracy.*",
+                "--gtest_brief=1",
+                f"--gtest_output=json:{report}",
+            ],
             env=os.environ | {"EXPANDER_SWEEP_SAMPLES": str(SAMPLES)},
             check=True,
         )
