@@ -1,6 +1,7 @@
 #include "audit/blame.h"
 
 #include <algorithm>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -51,12 +52,6 @@ Graph Spliced(Graph graph, const FloatValues& traced, size_t count) {
   return graph;
 }
 
-// The node, with the expanders that made it from a source node.
-std::string NameWithOrigin(const Operation& node) {
-  if (!node.provenance || !node.provenance->parent) return Describe(node);
-  return Text(Describe(node), ", from ", node.provenance->ToString());
-}
-
 }  // namespace
 
 // Comparing each node with its reference would blame errors that never reach the output, and miss
@@ -78,7 +73,7 @@ void Blame(const Graph& graph, size_t output, Backend backend, const CompileOpti
   };
   const auto culprit = std::partition_point(nodes.begin(), nodes.end(), keeps_accuracy);
   if (culprit == nodes.end()) return;
-  finding.lost_in = NameWithOrigin(*culprit);
+  finding.lost_in = Describe(*culprit);
 
   // The loss can be followed as far as elements keep their place.
   const FloatValues wide = Trace(Widened(graph), wide_inputs, Backend::kInterp, {});
@@ -90,7 +85,7 @@ void Blame(const Graph& graph, size_t output, Backend backend, const CompileOpti
   const auto witness = std::find_if(culprit, nodes.end(), [&](const Operation& node) {
     return std::ranges::any_of(node.results, shows_loss);
   });
-  if (witness != culprit && witness != nodes.end()) finding.shows_in = NameWithOrigin(*witness);
+  if (witness != culprit && witness != nodes.end()) finding.shows_in = Describe(*witness);
 }
 
 }  // namespace expander
