@@ -87,7 +87,7 @@ def report(command: list[str], folder: Path, runs: int) -> None:
     for length in (1_000, 10_000, 100_000):
         source = folder / f"chain{length}.onnx"
         onnx.save(mixed_chain(length), source)
-        cost = expansion_cost(command, source, runs)
+        cost = expansion_cost(command, source, max(runs * 1_000 // length, 1))
         per_node[length] = cost.seconds / length
         print(
             f"{length:>7} nodes: {cost.seconds:.3f} s, {per_node[length] * 1e6:.0f} us a node, "
@@ -110,7 +110,7 @@ def main() -> None:
     default = Path(__file__).resolve().parents[1] / "build/bin/expander"
     parser.add_argument("--expander", type=Path, default=default, help="the program to measure")
     parser.add_argument("--target", default="primitives", help="a target's name or file")
-    parser.add_argument("--runs", type=int, default=3, help="how many times to expand each chain")
+    parser.add_argument("--runs", type=int, default=20, help="runs on the shortest chain")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         report([str(args.expander), "expand", "--target", args.target], Path(folder), args.runs)

@@ -50,7 +50,6 @@ endfunction()
 function(expander_add_bodies library)
   expander_sources(sources ${ARGN})
   add_library(${library}_bodies OBJECT ${sources})
-  target_sources(${library} PRIVATE $<TARGET_OBJECTS:${library}_bodies>)
   target_include_directories(${library}_bodies PRIVATE ${PROJECT_SOURCE_DIR}/include)
   expander_compile_as_library(${library}_bodies)
   # Bodies spend their time inside the builder, so optimising them buys only a longer build.
@@ -58,10 +57,16 @@ function(expander_add_bodies library)
   target_compile_definitions(${library}_bodies PRIVATE
     EXPANDER_REGISTRATION_ORIGIN=::expander::IrBuilderRegistry::Origin::kBuiltIn)
 
-  # Nothing refers to a registration, so a linker would leave its object file out of an archive.
   if(BUILD_SHARED_LIBS)
+    # After the library's own objects: a linker keeps the first copy of each inline function, and
+    # those in the bodies are not optimised.
+    target_link_libraries(${library} PRIVATE $<BUILD_INTERFACE:$<TARGET_OBJECTS:${library}_bodies>>)
+    add_dependencies(${library} ${library}_bodies)
     return()
-  elseif(APPLE)
+  endif()
+  target_sources(${library} PRIVATE $<TARGET_OBJECTS:${library}_bodies>)
+  # Nothing refers to a registration, so a linker would leave its object file out of an archive.
+  if(APPLE)
     target_link_options(${library} INTERFACE LINKER:-force_load,$<TARGET_FILE:${library}>)
   else()
     target_link_options(${library} INTERFACE

@@ -26,12 +26,14 @@ std::string Origin(const Operation& node) {
 
 std::string Naming::Namespace::TakeLike(const std::string& wanted) {
   std::string name = wanted;
-  while (!Take(name)) name = Text(wanted, "_", next_suffix_[wanted]++);
+  while (!Take(name)) name = Text(wanted, "_", next_suffix_.find(wanted)->second++);
   return name;
 }
 
 Naming::Naming(const Graph& graph)
     : graph_(graph), value_names_(graph.values.size()), used_(graph.values.size()) {
+  values_.Reserve(graph.values.size());
+  nodes_.Reserve(graph.body.nodes.size());
   NameSignature();
   for (const Operation& node : graph.body.nodes) {
     ForEachUse(node, [&](ValueId id) { used_[id] = true; });

@@ -27,6 +27,7 @@ class Naming {
  private:
   class Namespace {
    public:
+    void Reserve(size_t count) { next_suffix_.reserve(count); }
     bool Take(const std::string& name) { return next_suffix_.try_emplace(name, 1).second; }
     std::string TakeLike(const std::string& wanted);
 

@@ -227,7 +227,8 @@ class Reader {
       Fail("the model does not import the domain ", Quoted(proto.domain()), " of ",
            proto.op_type());
     }
-    // An op of another domain may have an attribute of this name itself.
+    Require(!node.attrs.contains(kOpsetAttr), "an attribute named ", kOpsetAttr,
+            " is not supported");
     node.attrs.emplace(kOpsetAttr, opset != scope.opsets->end() ? opset->second : 1);
     if (function != functions_.end()) {
       node.blocks.push_back(ReadCall(function->second, node, attributes, proto.output_size()));

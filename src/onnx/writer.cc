@@ -132,8 +132,10 @@ class GraphWriter {
     const bool standard = domain == kOnnxDomain;
     const std::string type = node.op.substr(domain.size() + 1);
     const size_t colon = type.find(':');
-    pb::NodeProto proto;
-    proto.set_name(naming_.NameNode(node));
+    pb::NodeProto& proto = node_;
+    proto.Clear();
+    const std::string node_name = naming_.NameNode(node);
+    proto.set_name(node_name);
     proto.set_op_type(type.substr(0, colon));
     if (!standard) proto.set_domain(std::string(domain));
     opsets_.emplace(domain, ValueOr<int64_t>(node.attrs, kOpsetAttr, 1));
@@ -150,7 +152,7 @@ class GraphWriter {
     if (colon != std::string::npos) fields += Field(kNodeOverloadField, type.substr(colon + 1));
     for (const Block& block : node.blocks) {
       if (block.name == kFunctionBlock) continue;
-      fields += Field(pb::NodeProto::kAttributeFieldNumber, WriteSubGraph(block, proto.name()));
+      fields += Field(pb::NodeProto::kAttributeFieldNumber, WriteSubGraph(block, node_name));
     }
     fields = Field(pb::GraphProto::kNodeFieldNumber, fields);
     // A reader can work out the types of standard ops by itself.
@@ -179,6 +181,8 @@ class GraphWriter {
   Opsets opsets_;
   std::set<std::string> ops_;
   std::vector<Weight> weights_;
+  // Used for one node after another, which spares its allocations.
+  pb::NodeProto node_;
 };
 
 // All of an initializer's field that precedes its raw data.

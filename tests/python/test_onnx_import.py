@@ -270,6 +270,9 @@ BAD_MODELS = {
     "opset 99 is newer": lambda m: setattr(m.opset_import[0], "version", 99),
     "imports no opset": lambda m: m.ClearField("opset_import"),
     'not import the domain "other"': lambda m: setattr(m.graph.node[1], "domain", "other"),
+    "attribute named opset": lambda m: m.graph.node[1].attribute.append(
+        helper.make_attribute("opset", 3)
+    ),
     "the index 6 lies outside": lambda m: add_sparse(m, [6], [2, 3]),
     "when dense": lambda m: add_sparse(m, [0], [2**20, 2**20]),
 }
