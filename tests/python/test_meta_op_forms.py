@@ -46,7 +46,8 @@ ON_NUMBERS = [
     *(f"Reduce{op}(%cube) {{axis = [0, 2], keepdims = true}}" for op in ("Sum", "Max", "Min")),
     "MatMul(%p, %p) {transpose_a = true}",
     "MatMul(%cube, %p) {transpose_b = true}",
-    "Conv(%image, %filters) {strides = [2], dilations = [1], pads_before = [m], pads_after = [2], groups = 2}",
+    "Conv(%image, %filters) {strides = [2], dilations = [1], "
+    "pads_before = [m], pads_after = [2], groups = 2}",
     *(
         f'Cumulate(%p) {{axis = {axis}, combine = "{how}"}}'
         for axis in (0, 1)

@@ -56,6 +56,13 @@ def test_metadata_survives_the_text_form(tmp_path):
     assert_round_trip(model, result, X)
 
 
+def test_name_that_is_not_utf8_is_copied_without_a_word(tmp_path):
+    source, out = tmp_path / "model.onnx", tmp_path / "out.onnx"
+    source.write_bytes(softmax(18).SerializeToString().replace(b"soft", b"s\xff\xfet"))
+    assert expander("expand", source, "-o", out).stderr == ""
+    assert b"s\xff\xfet/Softmax/Exp" in out.read_bytes()
+
+
 def test_pinned_size_folds_its_arithmetic_away(tmp_path):
     model = parse("""g (float[n, m, 4] x) => (float[rows, 4] y) {y = Flatten<axis = 2>(x)}""")
     result = export(tmp_path, model, "--dim", "n=2", "--dim", "m=3")
@@ -80,7 +87,8 @@ def test_opset_stays(tmp_path, opset):
 
 def test_opset_is_raised_as_far_as_needed(tmp_path):
     """Slice takes its bounds as operands from opset 10 on."""
-    text = "g (float[n, 3, 4] x) => (float[n, 1, 4] y, float[n, 2, 4] z) {y, z = Split<axis = 1, split = [1, 2]>(x)}"
+    text = """g (float[n, 3, 4] x) => (float[n, 1, 4] y, float[n, 2, 4] z) {
+        y, z = Split<axis = 1, split = [1, 2]>(x)}"""
     model = parse(text, 9)
     result = export(tmp_path, model, "--target", write_target(tmp_path, ["Slice"]))
     assert (opset_of(result), ops_in(result)) == (10, ["Slice", "Slice"])
@@ -202,14 +210,18 @@ def test_result_that_is_left_out_stays_out(tmp_path):
 
 @pytest.mark.parametrize("kept", [[], ["If", "Loop", "Scan"]])
 def test_expansion_reaches_into_sub_graphs(tmp_path, kept):
-    model = parse("""g (float[n, 3, 4] x, int64 trips, bool c) => (float[3, 4] sum, float[t, 3, 4] all) {
+    model = parse("""g (float[n, 3, 4] x, int64 trips, bool c)
+        => (float[3, 4] sum, float[t, 3, 4] all) {
         zero = Constant<value = float[3, 4] {0,0,0,0,0,0,0,0,0,0,0,0}>()
-        first = Scan<num_scan_inputs = 1, body = scan (float[3, 4] a, float[3, 4] row) => (float[3, 4] b) {
+        first = Scan<num_scan_inputs = 1,
+                     body = scan (float[3, 4] a, float[3, 4] row) => (float[3, 4] b) {
             s = Softmax(row) b = Add(a, s)}>(zero, x)
-        sum, all = Loop<body = loop (int64 i, bool go, float[3, 4] v) => (bool on, float[3, 4] w, float[3, 4] old) {
+        sum, all = Loop<body = loop (int64 i, bool go, float[3, 4] v)
+                => (bool on, float[3, 4] w, float[3, 4] old) {
             on = Identity(go) old = Identity(v)
             w = If(c)<then_branch = yes () => (float[3, 4] p) {p = Softmax(v)},
-                      else_branch = no () => (float[3, 4] q) {q = Identity(first)}>}>(trips, , first)}""")
+                      else_branch = no () => (float[3, 4] q) {q = Identity(first)}>
+        }>(trips, , first)}""")
     options = ["--target", write_target(tmp_path, [*kept, *ARITHMETIC, "Identity"])] if kept else []
     result = export(tmp_path, model, *options)
     assert "Softmax" not in ops_in(result)

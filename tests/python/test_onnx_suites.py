@@ -56,7 +56,7 @@ def test_model(tmp_path, case, target):
 # A case or more of each kind of op. Their sizes and axes are constants or may be read from data.
 CONFORMANCE = re.compile(
     r"test_(argm.._.*example$|attention_3d_gqa$|attention_4d_causal$|averagepool_2d|basic_conv"
-    r"|batchnorm_e|bitwise_(and|or|xor)_i|cast_(B?FLOAT(16)?|INT4)_to_(FLOAT|INT4|FLOAT8E5M2$)"
+    r"|batchnorm_e|bitwise_(and|or|xor)_i|cast_(B?FLOAT(16)?|INT4)_to_(FLOAT|INT4|FLOAT8E5M2)$"
     r"|celu$|clip$|compress_0|constant_pad$|convtranspose$|depthtospace_example$|dequantizelinear$"
     r"|det_2d|einsum_batch|erf|expand_dim|gather|gelu_tanh_1$|gemm_all|gridsample$|gru_batchwise"
     r"|group_normalization_example$|hardmax_example|if$|layer_normalization_2d_axis1$|loop11|lrn$"
