@@ -70,7 +70,10 @@ def test_vectors_through_views(cases, gpu):
     data = [[normal(64, 48), normal(64, m)] for m in (16, 3)]
     joined = "%y = Concat(%a, %b) {axis = 1}"
     add(cases, joined, lambda a, b: np.hstack([a, b]), data, ["n, m", "n, k"])
-    add(cases, "%y = Transpose(%a) {perm = [1, 0]}", np.transpose, [[normal(64, 48)]], ["n, m"])
+    data = [[normal(*shape)] for shape in [(64, 2, 48), (45, 3, 70), (40, 0, 40)]]
+    add(cases, "%y = Transpose(%a) {perm = [2, 1, 0]}", np.transpose, data, ["n, c, m"])
+    body = "%y = Transpose(%a) {perm = [9, 8, 7, 6, 5, 4, 3, 2, 1, 0]}"
+    add(cases, body, np.transpose, [[normal(*[2] * 10)]])
     data = [[normal(50, m), whole(64, limit=50)] for m in (48, 50)]
     add(cases, "%y = Gather(%a, %b) {axis = 0}", lambda a, b: a[b], data, ["n, m", "k"])
     data = [[normal(64, 50), whole(48, limit=50)]]
@@ -131,13 +134,15 @@ def test_long_sums_keep_their_precision(cases, gpu):
 
 
 def test_matrix_products(cases, gpu):
-    sizes = [(64, 64, 64), (33, 50, 71), (1, 300, 40), (8, 9000, 8), (130, 24, 136), (40, 0, 40)]
+    sizes = [(64, 64, 64), (33, 50, 71), (1, 300, 40), (130, 24, 136), (40, 0, 40)]
     for dtype, tolerance in ((np.float32, {"atol": 2e-4}), (np.float16, {**HALF, "atol": 1e-3})):
         data = [[normal(m, k, dtype=dtype), normal(k, n, dtype=dtype)] for m, k, n in sizes]
         add(cases, "%y = MatMul(%a, %b)", exactly(np.matmul), data, ["m, k", "k, n"], **tolerance)
         body = "%y = MatMul(%a, %b) {transpose_a = true, transpose_b = true}"
         data = [[a.T.copy(), b.T.copy()] for a, b in data[:2]]
         add(cases, body, exactly(lambda a, b: a.T @ b.T), data, **tolerance)
+    data = [[whole(8, 9000, dtype=np.float32, limit=9), whole(9000, 8, dtype=np.float32, limit=9)]]
+    add(cases, "%y = MatMul(%a, %b)", np.matmul, data, ["m, k", "k, n"], rtol=0, atol=0)
     data = [[whole(3, 40, 36), whole(3, 36, 44), whole(44)]]
     body = "%p = MatMul(%a, %b)\n%y = Add(%p, %c)"
     add(cases, body, lambda a, b, c: a @ b + c, data, ["g, m, 36", "g, 36, 44", "44"])
@@ -146,7 +151,9 @@ def test_matrix_products(cases, gpu):
 
 def test_the_largest_tiles(cases, gpu):
     for dtype in (np.float32, np.float16):
-        data = [[whole(130, 70, 16, dtype=dtype, limit=9), whole(130, 16, 72, dtype=dtype, limit=9)]]
+        data = [
+            [whole(130, 70, 16, dtype=dtype, limit=9), whole(130, 16, 72, dtype=dtype, limit=9)]
+        ]
         add(cases, "%y = MatMul(%a, %b)", np.matmul, data, rtol=0, atol=0)
     cases.assert_pass(gpu)
 

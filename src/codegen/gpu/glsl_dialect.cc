@@ -165,8 +165,9 @@ class GlslDialect : public GpuDialect {
 
   static constexpr auto kNativeHalves = std::to_array<Definition>({
       {"to_f16", "#define to_f16 f16"},
-      {"round_to_f16", "#define round_to_f16(x) f32(f16(x))"},
       {"pack_halves", "#define pack_halves(low, high) packFloat2x16(f16vec2(f16(low), f16(high)))"},
+      // Some drivers take f32(f16(x)) for x.
+      {"round_to_f16", "#define round_to_f16(x) low_half(pack_halves(x, x))"},
   });
 
   // Adding 2^13 times the leading bit pushes out the bits that an f16 lacks.

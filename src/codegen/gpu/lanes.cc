@@ -12,6 +12,12 @@ Dims PartsOf(const SymInt& value, SymInt::Kind kind) {
   return value.kind() == kind ? value.operands() : Dims{value};
 }
 
+int64_t NodesIn(const SymInt& size) {
+  int64_t nodes = 1;
+  for (const SymInt& operand : size.operands()) nodes += NodesIn(operand);
+  return nodes;
+}
+
 int ElementBytes(const Kernel& kernel, const Instr& access) {
   return static_cast<int>(ByteSize(kernel.buffers[access.buffer].dtype));
 }
@@ -35,7 +41,7 @@ std::optional<Dims> ObstaclesTo(const Kernel& kernel, const Instr& access, size_
     Dims factors = PartsOf(term, SymInt::Kind::kProduct);
     std::erase_if(factors, UsesIndex);
     obstacles.push_back(Mod(Product(factors), count));
-    if (obstacles.back().min() > 0) return {};
+    if (obstacles.back().min() > 0 || IsIntricate(obstacles.back())) return {};
   }
   return obstacles;
 }
@@ -60,11 +66,17 @@ Lanes WidestLanes(const Kernel& kernel, size_t axis) {
     if (instr.buffer >= 0 && (instr.axes & AxisBit(axis)) != 0)
       widest = std::max(widest, std::min(ElementBytes(kernel, instr), kWordBytes));
   }
+  if (IsIntricate(kernel.axes[axis].extent)) return {};
   for (int count = kVectorBytes / widest; count > 1; count /= 2) {
     Lanes lanes = LanesOf(kernel, AllInstrs(kernel), axis, count);
     if (lanes.obstacle.min() == 0 && !lanes.whole.empty()) return lanes;
   }
   return {};
+}
+
+bool IsIntricate(const SymInt& size) {
+  constexpr int64_t kMostNodes = 48;
+  return NodesIn(size) > kMostNodes;
 }
 
 SymInt RunsIn(const Kernel& kernel, AxisSet axes, const Lanes& lanes) {

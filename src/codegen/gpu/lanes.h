@@ -28,6 +28,9 @@ Lanes LanesOf(const Kernel& kernel, const std::vector<InstrId>& instrs, size_t a
 // As many as fill a vector with the widest elements, if that can be. Else fewer, or one.
 Lanes WidestLanes(const Kernel& kernel, size_t axis);
 
+// Whether a size's expression is too long to be repeated many times within another.
+bool IsIntricate(const SymInt& size);
+
 // How many runs the points of `axes` make.
 SymInt RunsIn(const Kernel& kernel, AxisSet axes, const Lanes& lanes);
 

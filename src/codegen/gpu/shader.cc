@@ -26,10 +26,18 @@ std::string Word(const std::string& words, int count, int number) {
 }  // namespace
 
 SymInt PowerOfTwoFor(const SymInt& value, int64_t limit) {
+  if (IsIntricate(value)) return PowerOfTwoFor(Typical(value), limit);
   SymInt power = 1;
   for (int64_t half = 1; half < limit; half *= 2)
     power = Max(power, IsLess(half, value) * 2 * half);
   return power;
+}
+
+// The printer's own names for axes 8 and 16 are those of types.
+Shader::Shader(const Kernel& kernel, GpuDialect& dialect)
+    : Printer(kernel, dialect), kernel_(kernel), dialect_(dialect) {
+  for (size_t axis = 0; axis < kernel.axes.size(); ++axis)
+    Name(kernel.axes[axis].index, Text("x", axis));
 }
 
 int Shader::Threads(int wanted) const {
@@ -48,7 +56,7 @@ void Shader::Locate(AxisSet axes, const std::string& run, const Lanes& lanes) {
       index = Text(rest, " - q", axis, " * u32(", runs, ")");
       rest = Text("q", axis);
     }
-    Line("i32 i", axis, " = i32(", index, ")", count > 1 ? Text(" * ", count) : "", ";");
+    Line("i32 x", axis, " = i32(", index, ")", count > 1 ? Text(" * ", count) : "", ";");
   }
 }
 
@@ -86,9 +94,9 @@ void Shader::Compute(const std::vector<InstrId>& roots, const Lanes& lanes, cons
       if (whole(id, Kind::kStore)) Declare("v", id, lanes);
     }
     const SymInt& index = kernel_.axes[lanes.axis].index;
-    Name(index, Text("(i", lanes.axis, " + l)"));
+    Name(index, Text("(x", lanes.axis, " + l)"));
     Unrolled("l", lanes.count, [&] { std::ranges::for_each(by_lane, print); });
-    Name(index, Text("i", lanes.axis));
+    Name(index, Text("x", lanes.axis));
     for (const InstrId id : by_lane) {
       if (whole(id, Kind::kStore)) StoreLanes(id, lanes, condition);
     }
@@ -283,6 +291,18 @@ void Shader::Merge(InstrId id, const std::string& total, const std::string& part
   Line(total, " = ", Accumulate(kernel_[id], total, {part}, 1), ";");
 }
 
+// Kahan's method. An infinite total has lost nothing, though the formula would say NaN.
+void Shader::MergeExactly(InstrId id, const std::string& total, const std::string& lost) {
+  const DType dtype = kernel_[id].dtype;
+  if (kernel_[id].op != MetaOp::Add || !IsFloat(dtype)) return Merge(id, total, ValueOf(id));
+  Nested("", [&] {
+    Line(dialect_.Variable(dtype), " term = ", ValueOf(id), " + ", lost, ";");
+    Line(dialect_.Variable(dtype), " sum = ", total, " + term;");
+    Line(lost, " = isinf(sum) ? ", Zero(dtype), " : term - (sum - ", total, ");");
+    Line(total, " = sum;");
+  });
+}
+
 void Shader::Bind(const Variables& variables) {
   for (const auto& [id, variable] : variables) values_[id] = variable;
 }
@@ -301,6 +321,20 @@ std::string Shader::Share(const SharedArray& array) {
   return array.name;
 }
 
+void Shader::Limit(const SizeLimit& limit) {
+  limit.Check(limit.size.min());
+  if (limit.size.max() > limit.largest &&
+      std::ranges::count(limits_, limit.size, &SizeLimit::size) == 0)
+    limits_.push_back(limit);
+}
+
+void Shader::CountIterations(const SymInt& iterations) {
+  // The rest are left for the loops that end blocks of steps, and those that merge totals.
+  if (features().software)
+    Limit({iterations, kSoftwareIterations * 7 / 8,
+           "loop iterations in a thread of a software Vulkan device"});
+}
+
 Launch Shader::Finish(const SymInt& workgroups, int threads) {
   Launch launch = LaunchOf(kernel_);
   launch.sizes = sizes();
@@ -308,18 +342,10 @@ Launch Shader::Finish(const SymInt& workgroups, int threads) {
   const SymInt layers = Max(CeilDiv(workgroups, features().max_workgroups), 1);
   launch.grid = {CeilDiv(workgroups, layers), layers, 1};
 
-  SymInt largest = kernel_.CountOf(kernel_.all_axes() & ~kernel_.reduced_axes());
-  for (const KernelBuffer& buffer : kernel_.buffers) largest = Max(largest, buffer.elements);
-  const auto limit = [&](const SizeLimit& limit) {
-    limit.Check(limit.size.min());
-    if (limit.size.max() > limit.largest) launch.limits.push_back(limit);
-  };
-  limit({largest, kMaxIndex, "elements in one tensor on a GPU"});
-  if (features().software) {
-    constexpr int64_t kForShortLoops = 2048;
-    limit({iterations_, kSoftwareIterations - kForShortLoops,
-           "loop iterations in a thread of a software Vulkan device"});
-  }
+  constexpr char kElements[] = "elements in one tensor on a GPU";
+  Limit({kernel_.CountOf(kernel_.all_axes() & ~kernel_.reduced_axes()), kMaxIndex, kElements});
+  for (const KernelBuffer& buffer : kernel_.buffers) Limit({buffer.elements, kMaxIndex, kElements});
+  launch.limits = limits_;
   launch.source = dialect_.Source(launch, shared_, text());
   return launch;
 }

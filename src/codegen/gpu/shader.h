@@ -19,6 +19,7 @@ inline constexpr int kUsualThreads = 256;
 inline constexpr int64_t kBusyThreads = int64_t{1} << 18;
 
 // The least power of two that is at least `value`, but at most `limit`, which is one itself.
+// It is for choices that affect only speed: an intricate value counts as its typical one.
 SymInt PowerOfTwoFor(const SymInt& value, int64_t limit);
 
 class Shader : public Printer {
@@ -26,8 +27,7 @@ class Shader : public Printer {
   // Variables by the value that each stands for. Within the lanes, `l` is the lane's number.
   using Variables = std::map<InstrId, std::string>;
 
-  Shader(const Kernel& kernel, GpuDialect& dialect)
-      : Printer(kernel, dialect), kernel_(kernel), dialect_(dialect) {}
+  Shader(const Kernel& kernel, GpuDialect& dialect);
 
   const Kernel& kernel() const { return kernel_; }
   const GpuFeatures& features() const { return dialect_.features(); }
@@ -70,6 +70,9 @@ class Shader : public Printer {
   std::string StartTotal(const std::string& prefix, InstrId id, const Lanes& lanes = {});
   // Combines a partial result of the reduction `id` into `total`.
   void Merge(InstrId id, const std::string& total, const std::string& part);
+  // As `Merge` with the bound variable as the part. A float sum carries its rounding error in
+  // `lost`.
+  void MergeExactly(InstrId id, const std::string& total, const std::string& lost);
   void Bind(const Variables& variables);
   bool Knows(InstrId id) const { return values_.contains(id); }
   std::string ValueOf(InstrId id);
@@ -86,12 +89,13 @@ class Shader : public Printer {
   // Returns the name.
   std::string Share(const SharedArray& array);
   // Notes that a thread's loops may run so many times in all.
-  void CountIterations(const SymInt& iterations) { iterations_ = Max(iterations_, iterations); }
+  void CountIterations(const SymInt& iterations);
 
   Launch Finish(const SymInt& workgroups, int threads);
 
  private:
   void Print(InstrId id, const Lanes& lanes, const std::string& condition);
+  void Limit(const SizeLimit& limit);
   void Define(InstrId id, const std::string& value);
   void NameCheckedIndices(const Instr& instr);
   void CheckIndex(InstrId id);
@@ -107,7 +111,7 @@ class Shader : public Printer {
   GpuDialect& dialect_;
   Variables values_;
   std::vector<SharedArray> shared_;
-  SymInt iterations_;
+  std::vector<SizeLimit> limits_;
 };
 
 // Mesa's software device ends a thread's loops without a word after this many iterations in all.

@@ -1,6 +1,7 @@
 // Element-wise kernels and reductions. A team is a single thread where rows are short or absent.
 #include <algorithm>
 #include <bit>
+#include <map>
 #include <set>
 
 #include "codegen/gpu/schedules.h"
@@ -20,7 +21,10 @@ constexpr int kCoalescedThreads = 8;
 // Smaller kernels gain more from threads than from vectors.
 constexpr int64_t kLeastVectorisedPoints = 2048;
 // Long sums are added up in blocks of so many steps, which bounds their rounding errors.
-constexpr int kBlockSteps = 64;
+constexpr int kBlockSteps = 16;
+// The side of the patch that a workgroup takes where it reads along one axis and writes along
+// another.
+constexpr int kPatchSide = 32;
 
 // One way to sweep. A kernel with symbolic sizes holds several, and the sizes pick one.
 struct Mapping {
@@ -36,6 +40,20 @@ struct Mapping {
   SymInt obstacle;
 };
 
+// The axis along which an element-wise kernel reads, if it writes along another.
+std::optional<size_t> CrossingAxis(const Kernel& kernel) {
+  const Instr* load = WidestLoad(kernel, AllInstrs(kernel));
+  const auto is_long = [&](size_t axis) { return Typical(kernel.axes[axis].extent) >= kPatchSide; };
+  if (kernel.reduced_axes() != 0 || load == nullptr) return {};
+  for (size_t axis = 0, last = kernel.axes.size() - 1; axis + 1 < kernel.axes.size(); ++axis) {
+    const int64_t stride = TypicalStride(kernel, *load, last);
+    if (TypicalStride(kernel, *load, axis) == 1 && stride >= kPatchSide && stride < INT64_MAX &&
+        is_long(axis) && is_long(last))
+      return axis;
+  }
+  return {};
+}
+
 class Sweeper {
  public:
   Sweeper(Shader& shader, const std::optional<SymInt>& part)
@@ -45,6 +63,7 @@ class Sweeper {
         parallel_(kernel_.all_axes() & ~reduced_),
         passes_(PassesOf(kernel_)),
         interleaved_(RowsInterleave(kernel_)),
+        crossing_(CrossingAxis(kernel_)),
         part_(part.value_or(0)) {
     for (const Axis& axis : kernel_.axes) {
       if (axis.index == part_) parts_ = axis.extent;
@@ -62,12 +81,19 @@ class Sweeper {
       const SymInt needed = PowerOfTwoFor(only.rows * only.team.max(), threads_);
       threads_ = static_cast<int>(needed.constant());
     }
+    const auto workgroups_of = [&](const Mapping& mapping) {
+      return CeilDiv(mapping.rows, FloorDiv(threads_, mapping.team));
+    };
+    const bool one_grid = std::ranges::all_of(mappings, [&](const Mapping& mapping) {
+      return workgroups_of(mapping) == workgroups_of(mappings.back());
+    });
     SymInt workgroups;
     SymInt undecided = 1;
     for (const Mapping& mapping : mappings) {
       const SymInt suits = Min(undecided, IsLess(mapping.obstacle, 1));
       undecided = Min(undecided, IsLess(0, mapping.obstacle));
-      workgroups = Max(workgroups, suits * CeilDiv(mapping.rows, FloorDiv(threads_, mapping.team)));
+      workgroups =
+          one_grid ? workgroups_of(mapping) : Max(workgroups, suits * workgroups_of(mapping));
       shader_.CountIterations(suits * StepsOf(mapping) * Sweeps());
       if (mappings.size() == 1) {
         Print(mapping);
@@ -86,6 +112,14 @@ class Sweeper {
   bool RereadsRows() const { return Sweeps() > 1; }
   SymInt StepsOf(const Mapping& mapping) const {
     return CeilDiv(CeilDiv(mapping.runs, parts_), mapping.team);
+  }
+
+  AxisSet InnermostAxis() const { return AxisBit(kernel_.axes.size() - 1); }
+  AxisSet OutsidePatch() const { return parallel_ & ~AxisBit(*crossing_) & ~InnermostAxis(); }
+  // How many lie along the crossing axis, and how many along the innermost.
+  std::pair<SymInt, SymInt> Patches(const Lanes& lanes) const {
+    return {CeilDiv(kernel_.axes[*crossing_].extent, kPatchSide),
+            CeilDiv(RunsIn(kernel_, InnermostAxis(), lanes), threads_ / kPatchSide)};
   }
 
   // The best first. The last suits all sizes.
@@ -107,6 +141,10 @@ class Sweeper {
                     .rows = RunsIn(kernel_, parallel_, lanes),
                     .runs = RunsIn(kernel_, reduced_, lanes),
                     .obstacle = lanes.obstacle};
+    if (crossing_) {
+      const auto [down, across] = Patches(lanes);
+      mapping.rows = kernel_.CountOf(OutsidePatch()) * down * across * threads_;
+    }
     const SymInt length = CeilDiv(kernel_.CountOf(reduced_), parts_);
     SymInt wanted = CeilDiv(length, kUsualShare);
     if (interleaved_) {
@@ -114,7 +152,7 @@ class Sweeper {
       const SymInt side_by_side = PowerOfTwoFor(FloorDiv(rows, parts_), kCoalescedThreads);
       wanted = Min(Min(wanted, CeilDiv(kBusyThreads, rows)), FloorDiv(threads_, side_by_side));
     } else if (std::has_single_bit(reduced_)) {
-      wanted = Max(wanted, Min(FloorDiv(length, std::max(lanes.count, 4)), kCoalescedThreads));
+      wanted = Max(wanted, Min(FloorDiv(length, 4), kCoalescedThreads));
     }
     mapping.team = PowerOfTwoFor(wanted, threads_);
     return mapping;
@@ -130,7 +168,10 @@ class Sweeper {
     }
     if (interleaved_) return {};
     mapping.held_steps = kUsualShare / mapping.lanes.count;
-    mapping.obstacle = mapping.obstacle + IsLess(mapping.held_steps, steps) + IsLess(steps, 1);
+    // The team grows with the row until it can grow no more.
+    const SymInt length = kernel_.CountOf(reduced_);
+    mapping.obstacle =
+        mapping.obstacle + IsLess(mapping.team.max() * kUsualShare, length) + IsLess(length, 1);
     return mapping;
   }
 
@@ -154,6 +195,7 @@ class Sweeper {
 
   // A thread past the last row must still meet the barriers, so it repeats that row, unseen.
   void PlaceThread(const Mapping& mapping) {
+    if (crossing_) return PlaceInPatch(mapping.lanes);
     const std::string rows = shader_.Index(mapping.rows);
     if (mapping.team == 1) {
       shader_.Line("i32 row = group * ", threads_, " + tid;");
@@ -172,6 +214,24 @@ class Sweeper {
                  interleaved_ ? digit("%", teams) : digit("/", team), ";");
     shader_.Line("bool live = row < ", rows, ";");
     shader_.Locate(parallel_, Text("min(row, ", rows, " - 1)"), mapping.lanes);
+  }
+
+  // Four runs by eight points make a subgroup, so that it uses whole sectors on both sides.
+  void PlaceInPatch(const Lanes& lanes) {
+    const std::string down = shader_.Index(Max(Patches(lanes).first, 1));
+    const std::string across = shader_.Index(Max(Patches(lanes).second, 1));
+    shader_.Line("i32 run = group % ", across, " * ", threads_ / kPatchSide, " + tid / ",
+                 4 * kPatchSide, " * 4 + tid % 4;");
+    shader_.Line("i32 point = group / ", across, " % ", down, " * ", kPatchSide, " + tid / 4 % ",
+                 kPatchSide, ";");
+    shader_.Line("i32 plane = group / ", across, " / ", down, ";");
+    for (const auto& [axes, position] : {std::pair(InnermostAxis(), "run"),
+                                         {AxisBit(*crossing_), "point"},
+                                         {OutsidePatch(), "plane"}}) {
+      shader_.Line("if (", position, " >= ", shader_.Index(RunsIn(kernel_, axes, lanes)),
+                   ") return;");
+      shader_.Locate(axes, position, lanes);
+    }
   }
 
   // Those of `instrs` that an instruction still to come needs.
@@ -252,17 +312,20 @@ class Sweeper {
     };
     if (totals.empty() || StepsOf(mapping).max() <= kBlockSteps) return loop(first, runs);
     const std::string span = Text(kBlockSteps, " * ", stride);
-    shader_.Scope(Text("for (i32 block = ", first, "; block < ", runs, "; block += ", span, ")"),
-                  [&] {
-                    for (const InstrId id : llvm::make_first_range(totals))
-                      shader_.StartTotal("p", id, mapping.lanes);
-                    loop("block", Text("min(block + ", span, ", ", runs, ")"));
-                    for (const auto& total : totals) {
-                      shader_.ForLanesOf(total.first, mapping.lanes, [&] {
-                        shader_.Merge(total.first, total.second, shader_.ValueOf(total.first));
-                      });
-                    }
-                  });
+    Shader::Variables lost;
+    for (const InstrId id : llvm::make_first_range(totals))
+      lost[id] = shader_.StartTotal("e", id, mapping.lanes);
+    const std::string head =
+        Text("for (i32 block = ", first, "; block < ", runs, "; block += ", span, ")");
+    shader_.Scope(head, [&] {
+      for (const InstrId id : llvm::make_first_range(totals))
+        shader_.StartTotal("p", id, mapping.lanes);
+      loop("block", Text("min(block + ", span, ", ", runs, ")"));
+      for (const InstrId id : llvm::make_first_range(totals))
+        shader_.ForLanesOf(id, mapping.lanes,
+                           [&] { shader_.MergeExactly(id, totals.at(id), lost[id]); });
+    });
+    shader_.Bind(totals);
   }
 
   // Leaves the team's total with every member. Members' numbers differ in the bits of `tid` from
@@ -286,8 +349,9 @@ class Sweeper {
             shader_.Bitcast(dtype, DType::kU32, Text("shuffle_xor(", bits, ", bit)")));
     }
     if (middle == high) return;
-    const std::string totals =
-        shader_.Share({shader_.Type(dtype), Text("totals_", dtype), threads_});
+    // Two arrays take turns, so that no thread must wait for the others to finish reading.
+    const std::string totals = shader_.Share(
+        {shader_.Type(dtype), Text("totals", turns_[dtype]++ % 2, "_", dtype), threads_});
     const std::string step = shader_.Index(middle);
     const std::string end = shader_.Index(high);
     shader_.Nested(
@@ -298,7 +362,7 @@ class Sweeper {
           shader_.Line(total, " = ", totals, "[first];");
           merge(Text("for (i32 next = ", step, "; next < ", end, "; next += ", step, ")"),
                 Text(totals, "[first + next]"));
-          shader_.Line("sync_group();");
+          if (shader_.HasLanes(id, mapping.lanes)) shader_.Line("sync_group();");
         });
   }
 
@@ -308,9 +372,11 @@ class Sweeper {
   AxisSet parallel_;
   std::vector<Pass> passes_;
   bool interleaved_;
+  std::optional<size_t> crossing_;
   SymInt part_;
   SymInt parts_ = 1;
   int threads_;
+  std::map<DType, int> turns_;
   // The instructions that will not be printed again.
   std::set<InstrId> done_;
 };
