@@ -1,4 +1,4 @@
-"""The composite suite: each case as a graph, and as the PyTorch function that it must agree with."""
+"""The composite suite: each case as a graph, and as the PyTorch function that it must match."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

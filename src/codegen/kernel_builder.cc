@@ -81,7 +81,7 @@ InstrId KernelBuilder::Convert(MetaOp cast, InstrId value, DType to) {
   return TypeOf(value) == to ? value : Add({Kind::kApply, to, cast, {value}});
 }
 
-int KernelBuilder::BufferOf(KernelBuffer buffer) {
+int KernelBuilder::BufferOf(const KernelBuffer& buffer) {
   std::vector<KernelBuffer>& buffers = kernel_.buffers;
   auto found = std::ranges::find(buffers, buffer.id, &KernelBuffer::id);
   if (found == buffers.end()) found = buffers.insert(found, buffer);

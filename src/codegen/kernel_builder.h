@@ -47,7 +47,7 @@ class KernelBuilder {
 
  private:
   DType TypeOf(InstrId id) const { return kernel_[id].dtype; }
-  int BufferOf(KernelBuffer buffer);
+  int BufferOf(const KernelBuffer& buffer);
   // Constants of the same dtype as `like`.
   InstrId Int(InstrId like, int64_t value);
   InstrId Real(InstrId like, double value);

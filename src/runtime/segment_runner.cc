@@ -169,7 +169,8 @@ std::optional<Dispatch> SegmentRunner::DispatchOf(const Launch& launch) const {
   const SizeBindings& sizes = workspace_.sizes;
   Dispatch dispatch{&launch, workspace_.kernels.at(launch.source).get()};
   for (size_t i = 0; i < launch.grid.size(); ++i) {
-    if ((dispatch.grid[i] = sizes.Evaluate(launch.grid[i])) <= 0) return {};
+    dispatch.grid[i] = sizes.Evaluate(launch.grid[i]);
+    if (dispatch.grid[i] <= 0) return {};
   }
   for (const SizeLimit& limit : launch.limits) limit.Check(sizes.Evaluate(limit.size));
   dispatch.buffers.resize(launch.buffers.size());
