@@ -49,6 +49,8 @@ TEST_P(CpuScheduleThreads, Rows) {
 TEST_P(CpuScheduleThreads, ShortRows) {
   ExpectAgreement("%x: f32[5, n, 10]", "%y = Softmax(%x)");
   ExpectAgreement("%x: f16[203, 24], %w: f16[24]", "%y = LayerNorm(%x, %w, %w)", 2e-3);
+  // Fewer rows than a strip holds, but more than a vector does.
+  ExpectAgreement("%x: f32[4, 64, 40]", "%t = Transpose(%x) {perm = [2, 1, 0]} %y = Softmax(%t)");
 }
 
 TEST_P(CpuScheduleThreads, Columns) {

@@ -35,13 +35,13 @@ void VectorPrinter::Turn(InstrId id, const Square& square) {
   const Place& place = redirects_.at(id);
   const auto at_lane = [&](const SymInt& value) { return Shifted(value, lane_); };
   Dims guards = access.guards;
-  if (square.along.granule < lanes_) guards.push_back(square.along.end - 1 - lane_index_);
+  if (square.along.granule % lanes_ != 0) guards.push_back(square.along.end - 1 - lane_index_);
   std::ranges::transform(guards, guards.begin(), at_lane);
 
   const std::string type = dialect_.Elements(storage, lanes_);
   const std::string address = Text("b", access.buffer, " + ", out_.Index(at_lane(access.offset)));
   const std::string count = out_.Index(square.cross.extent - square.cross.index);
-  const bool partial = square.down.granule < lanes_;
+  const bool partial = square.down.granule % lanes_ != 0;
   const std::string in_scratch = dialect_.At(
       storage, lanes_, Text(place.array, " + ", out_.Index(place.offset + lane_ * kSquareSide)));
   const auto for_each_row = [&](const std::string& statement) {
