@@ -24,7 +24,7 @@ inline constexpr std::string_view kOnnxDomain = "onnx";
 inline constexpr std::string_view kOpsetAttr = "opset";
 
 template <typename T>
-T ValueOr(const Attrs& attrs, std::string_view name, T fallback = {}) {
+T ValueOr(const Attrs& attrs, std::string_view name, const T& fallback = {}) {
   const auto found = attrs.find(name);
   return found != attrs.end() && found->second ? found->second.as<T>() : fallback;
 }
