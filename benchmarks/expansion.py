@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from program import EXPANDER, RESULTS
 
 import onnx
 from onnx import TensorProto, helper, inliner, numpy_helper
@@ -82,38 +83,49 @@ def inliner_seconds(source: Path) -> float:
     return time.process_time() - start
 
 
-def report(command: list[str], folder: Path, runs: int) -> None:
-    per_node = {}
+def table(chains: dict[int, Cost], peer_seconds: float, heavy_bytes: int, heavy: Cost) -> str:
+    per_node = {length: cost.seconds / length for length, cost in chains.items()}
+    rows = [
+        "| Model | CPU time | For a node, against 10,000 | Peak memory |",
+        "|---|---|---|---|",
+        *(
+            f"| {length:,} nodes | {cost.seconds:.2f} s "
+            f"| {per_node[length] / per_node[10_000]:.2f} "
+            f"| {cost.peak_bytes / MEGABYTE:,.0f} MB |"
+            for length, cost in chains.items()
+        ),
+        f"| {heavy_bytes / MEGABYTE:.0f} MB of weights | | "
+        f"| {heavy.peak_bytes / MEGABYTE:.0f} MB |",
+        "",
+        f"`onnx.inliner` {onnx.__version__} takes {peer_seconds:.1f} s on 1,000 nodes, "
+        f"{peer_seconds / chains[1_000].seconds:.0f} times as long.",
+    ]
+    return "\n".join(rows) + "\n"
+
+
+def measure(command: list[str], folder: Path, runs: int) -> str:
+    chains = {}
     for length in (1_000, 10_000, 100_000):
         source = folder / f"chain{length}.onnx"
         onnx.save(mixed_chain(length), source)
-        cost = expansion_cost(command, source, max(runs * 1_000 // length, 1))
-        per_node[length] = cost.seconds / length
-        print(
-            f"{length:>7} nodes: {cost.seconds:.3f} s, {per_node[length] * 1e6:.0f} us a node, "
-            f"{cost.peak_bytes / MEGABYTE:.0f} MB"
-        )
-    print(f"a node of 100000 against one of 10000: {per_node[100_000] / per_node[10_000]:.2f}x")
-    peer = inliner_seconds(folder / "chain1000.onnx")
-    print(
-        f"onnx.inliner on 1000 nodes: {peer:.2f} s, {peer / per_node[1_000] / 1_000:.0f}x as long"
-    )
-
-    source = folder / "heavy.onnx"
-    onnx.save(heavy_chain(layers=24, width=2048), source)
-    peak = expansion_cost(command, source, 1).peak_bytes
-    print(f"a model of {source.stat().st_size / MEGABYTE:.0f} MB: {peak / MEGABYTE:.0f} MB")
+        chains[length] = expansion_cost(command, source, max(runs * 1_000 // length, 1))
+    peer_seconds = inliner_seconds(folder / "chain1000.onnx")
+    heavy = folder / "heavy.onnx"
+    onnx.save(heavy_chain(layers=24, width=2048), heavy)
+    return table(chains, peer_seconds, heavy.stat().st_size, expansion_cost(command, heavy, 1))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    default = Path(__file__).resolve().parents[1] / "build/bin/expander"
-    parser.add_argument("--expander", type=Path, default=default, help="the program to measure")
     parser.add_argument("--target", default="primitives", help="a target's name or file")
     parser.add_argument("--runs", type=int, default=20, help="runs on the shortest chain")
+    parser.add_argument("--output", type=Path, default=RESULTS / "expansion.md", help="the table")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        report([str(args.expander), "expand", "--target", args.target], Path(folder), args.runs)
+        text = measure([str(EXPANDER), "expand", "--target", args.target], Path(folder), args.runs)
+    print(text, end="")
+    args.output.parent.mkdir(parents=True, exist_ok=True)
+    args.output.write_text(text)
 
 
 if __name__ == "__main__":
