@@ -60,7 +60,8 @@ function(expander_add_bodies library)
   if(BUILD_SHARED_LIBS)
     # After the library's own objects: a linker keeps the first copy of each inline function, and
     # those in the bodies are not optimised.
-    target_link_libraries(${library} PRIVATE $<BUILD_INTERFACE:$<TARGET_OBJECTS:${library}_bodies>>)
+    set(objects "$<FILTER:$<TARGET_OBJECTS:${library}_bodies>,EXCLUDE,cmake_pch>")
+    target_link_libraries(${library} PRIVATE $<BUILD_INTERFACE:${objects}>)
     add_dependencies(${library} ${library}_bodies)
     return()
   endif()
