@@ -85,7 +85,7 @@ class WorstError {
 
   double ulp() const { return ulp_; }
 
-  void Note(double ulp, double actual, Real expected, std::vector<double> arguments) {
+  void Note(double ulp, double actual, Real expected, const std::vector<double>& arguments) {
     if (ulp <= ulp_) return;
     ulp_ = ulp;
     where_ = Text("at ", arguments, ": ", actual, " for ", static_cast<double>(expected));
