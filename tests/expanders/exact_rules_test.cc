@@ -32,11 +32,13 @@ testing::AssertionResult SameValues(const Tensor& actual, const Tensor& expected
 // ---- Integers ----
 
 // Wide enough that no rule below overflows; storing a result wraps it.
-using Wide = __int128;
+using Int128 = __int128;
 
-Wide FlooredQuotient(Wide a, Wide b) { return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0); }
+Int128 FlooredQuotient(Int128 a, Int128 b) {
+  return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
+}
 
-Wide WrappedPower(Wide a, Wide b) {
+Int128 WrappedPower(Int128 a, Int128 b) {
   if (b < 0 && a != 1 && a != -1) return 0;
   uint64_t power = 1;
   auto square = static_cast<uint64_t>(a);
@@ -46,28 +48,28 @@ Wide WrappedPower(Wide a, Wide b) {
 
 struct IntegerRule {
   std::string op;
-  std::function<Wide(Wide, Wide)> exact;
+  std::function<Int128(Int128, Int128)> exact;
 };
 
 std::vector<IntegerRule> IntegerRules(int width) {
-  const auto in_range = [width](Wide amount) { return 0 <= amount && amount < width; };
+  const auto in_range = [width](Int128 amount) { return 0 <= amount && amount < width; };
   // clang-format off
   return {
       {"Add",        std::plus()},
       {"Sub",        std::minus()},
-      {"Mul",        [](Wide a, Wide b) { return static_cast<uint64_t>(a) * static_cast<uint64_t>(b); }},
-      {"Div",        [](Wide a, Wide b) { return b == 0 ? 0 : a / b; }},
-      {"Rem",        [](Wide a, Wide b) { return b == 0 ? a : a % b; }},
-      {"FloorDiv",   [](Wide a, Wide b) { return b == 0 ? 0 : FlooredQuotient(a, b); }},
-      {"FloorMod",   [](Wide a, Wide b) { return b == 0 ? a : a - b * FlooredQuotient(a, b); }},
+      {"Mul",        [](Int128 a, Int128 b) { return static_cast<uint64_t>(a) * static_cast<uint64_t>(b); }},
+      {"Div",        [](Int128 a, Int128 b) { return b == 0 ? 0 : a / b; }},
+      {"Rem",        [](Int128 a, Int128 b) { return b == 0 ? a : a % b; }},
+      {"FloorDiv",   [](Int128 a, Int128 b) { return b == 0 ? 0 : FlooredQuotient(a, b); }},
+      {"FloorMod",   [](Int128 a, Int128 b) { return b == 0 ? a : a - b * FlooredQuotient(a, b); }},
       {"Pow",        WrappedPower},
-      {"Maximum",    [](Wide a, Wide b) { return a > b ? a : b; }},
-      {"Minimum",    [](Wide a, Wide b) { return a < b ? a : b; }},
+      {"Maximum",    [](Int128 a, Int128 b) { return a > b ? a : b; }},
+      {"Minimum",    [](Int128 a, Int128 b) { return a < b ? a : b; }},
       {"BitAnd",     std::bit_and()},
       {"BitOr",      std::bit_or()},
       {"BitXor",     std::bit_xor()},
-      {"ShiftLeft",  [=](Wide a, Wide b) { return in_range(b) ? a << b : 0; }},
-      {"ShiftRight", [=](Wide a, Wide b) { return a >> (in_range(b) ? b : 100); }},
+      {"ShiftLeft",  [=](Int128 a, Int128 b) { return in_range(b) ? a << b : 0; }},
+      {"ShiftRight", [=](Int128 a, Int128 b) { return a >> (in_range(b) ? b : 100); }},
   };
   // clang-format on
 }
@@ -93,7 +95,7 @@ void CheckIntegerRules(DType dtype) {
   const Tensor a = Tensor::FromInts(dtype, {count, 1}, values);
   const Tensor b = Tensor::FromInts(dtype, {count}, values);
   const auto at = [&](int64_t i) {
-    return IsUnsigned(dtype) ? Wide{static_cast<uint64_t>(b.GetInt(i))} : Wide{b.GetInt(i)};
+    return IsUnsigned(dtype) ? Int128{static_cast<uint64_t>(b.GetInt(i))} : Int128{b.GetInt(i)};
   };
   const std::vector<IntegerRule> rules = IntegerRules(width);
   std::vector<std::string> calls;
