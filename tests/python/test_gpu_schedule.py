@@ -90,6 +90,13 @@ def test_division_and_roots_are_correctly_rounded(cases, gpu):
     cases.assert_pass(gpu)
 
 
+def test_widened_integers_compare_with_constants(cases, gpu):
+    body = "%w = Cast(%a) {dst_type = i64}\n%y = GreaterEqual(%w, i64[](-7))"
+    add(cases, body, lambda x: x >= -7, [[whole(50)]])
+    add(cases, "%y = Gather(%a, %b) {axis = 0}", np.take, [[normal(100), whole(50)]])
+    cases.assert_pass(gpu)
+
+
 def test_halves_round_to_nearest_even(cases, gpu):
     halves = np.arange(0x7C00, dtype=np.uint16).view(np.float16).astype(np.float32)
     ties = np.float32([*(halves[1:] + halves[:-1]) / 2, 65520, 65519, 1e9, np.inf, np.nan])

@@ -19,6 +19,10 @@ constexpr FloatControl kDenormPreserve = {4459, 4464};
 constexpr FloatControl kSignedZeroInfNanPreserve = {4461, 4466};
 constexpr FloatControl kRoundingModeRte = {4462, 4467};
 
+// Mesa 22's lavapipe errs where it can see a constant: it takes `x * 0.0` for 0 even if that is
+// `precise`, and misorders a widened integer and an i64. A grid has one layer, so this is 0.
+constexpr char kHiddenZero[] = "gl_NumWorkGroups.z - 1u";
+
 class GlslDialect : public GpuDialect {
  public:
   using GpuDialect::GpuDialect;
@@ -28,6 +32,7 @@ class GlslDialect : public GpuDialect {
   }
 
   std::string Literal(DType dtype, uint64_t bits) override {
+    if (features().software && IsFloat(dtype) && bits == 0) return Convert(dtype, 1, kHiddenZero);
     std::string text = GpuDialect::Literal(dtype, bits);
     if (dtype == DType::kF64 && text.starts_with('(')) text.insert(text.size() - 1, "lf");
     return text;
@@ -66,6 +71,12 @@ class GlslDialect : public GpuDialect {
   }
 
  private:
+  std::string Convert(DType to, int lanes, const std::string& value) override {
+    const std::string plain = GpuDialect::Convert(to, lanes, value);
+    if (!features().software || to != DType::kI64) return plain;
+    return Text("(", plain, " + ", GpuDialect::Convert(to, lanes, kHiddenZero), ")");
+  }
+
   std::string Reinterpret(DType to, DType from, const std::string& value) override {
     const bool wide = BitWidth(to) == 64;
     const std::string bits = Type(wide ? DType::kU64 : DType::kU32, 1);

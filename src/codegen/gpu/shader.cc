@@ -156,7 +156,7 @@ void Shader::NameCheckedIndices(const Instr& instr) {
 void Shader::CheckIndex(InstrId id) {
   const Instr& check = kernel_[id];
   const std::string index = ValueOf(check.operands.front());
-  const std::string size = Text(Type(DType::kI64), "(", Index(check.offset), ")");
+  const std::string size = Widened(check.offset);
   Line("i32 d", id, " = 0;");
   Nested(Text("if (", index, " >= -", size, " && ", index, " < ", size, ")"), [&] {
     Line("d", id, " = i32(", index, " < 0 ? ", index, " + ", size, " : ", index, ");");
@@ -169,14 +169,17 @@ void Shader::CheckIndex(InstrId id) {
   values_[id] = Text("d", id);
 }
 
+std::string Shader::Widened(const SymInt& index) {
+  return dialect_.Apply({MetaOp::Cast, DType::kI64, DType::kI32, {Index(index)}});
+}
+
 // As a value, a size may need all 64 bits, and then arrives in two halves.
 std::string Shader::WideIndex(const SymInt& value) {
   const std::string wide = Type(DType::kI64);
   const SymInt base = value.Substitute([](const std::string& name) {
     return name.starts_with(kIndexPrefix) ? std::optional<SymInt>(0) : std::nullopt;
   });
-  if (base.min() >= -kMaxIndex && base.max() <= kMaxIndex)
-    return Text(wide, "(", Index(value), ")");
+  if (base.min() >= -kMaxIndex && base.max() <= kMaxIndex) return Widened(value);
   constexpr int64_t kHalf = int64_t{1} << 31;
   return fmt::format("{0}({1}) * 4294967296l + ({0}({2}) + 2147483648l) + {0}({3})", wide,
                      Index(FloorDiv(base, 2 * kHalf)), Index(Mod(base, 2 * kHalf) - kHalf),

@@ -99,6 +99,7 @@ class Shader : public Printer {
   void Define(InstrId id, const std::string& value);
   void NameCheckedIndices(const Instr& instr);
   void CheckIndex(InstrId id);
+  std::string Widened(const SymInt& index);
   std::string WideIndex(const SymInt& value);
   std::string Load(const Instr& load);
   void StoreIf(const Instr& store, const std::string& condition, const std::string& assignment);
