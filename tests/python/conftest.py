@@ -3,9 +3,10 @@ import pytest
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _kernel_cache_in_build_folder():
+def _settings():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("EXPANDER_CACHE_DIR", str(harness.BUILD / "kernel-cache"))
+        patch.setenv("EXPANDER_VULKAN_VALIDATE", "1")
         yield
 
 

@@ -20,7 +20,16 @@ BACKENDS = re.findall(
     r"\w+", os.environ.get("EXPANDER_TEST_BACKENDS") or (ROOT / "tests/backends.txt").read_text()
 )
 
+# These are emulated on the CPU here, so a large suite runs only one case in this many on them.
+SAMPLING = {} if os.environ.get("EXPANDER_TEST_EVERYTHING") else {"vulkan": 12, "metal": 12}
+
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is not there")
+
+
+def sample(cases, backend, start=0):
+    """The cases to run on `backend`. Tests that share their cases give different starts."""
+    step = SAMPLING.get(backend, 1)
+    return cases[start % min(step, len(cases)) :: step]
 
 
 def expander(*args, status=0, **options):

@@ -12,9 +12,6 @@ NODE_CASES = harness.SHARED / "onnx-node" if harness.SHARED.is_dir() else DEBIAN
 OLD_MODELS = [DEBIAN / name for name in ("pytorch-converted", "pytorch-operator", "simple")]
 LISTS = tomllib.loads(Path(__file__).with_name("conformance_refusals.toml").read_text())
 
-# The GPU backends are emulated on the CPU here, so they run one case in this many.
-SAMPLING = {"vulkan": 8, "metal": 8}
-
 
 def exceptions(suite, backend):
     """By case, the status that it must have, and a text that its message contains."""
@@ -28,8 +25,9 @@ def exceptions(suite, backend):
     }
 
 
-def check(suite, backend, every=1):
-    folders = sorted(model.parent for model in suite.glob("*/model.onnx"))[::every]
+def check(suite, backend, sampled=False):
+    folders = sorted(model.parent for model in suite.glob("*/model.onnx"))
+    folders = harness.sample(folders, backend) if sampled else folders
     assert folders, f"{suite} holds no cases"
     verdicts = harness.check_folders(folders, backend)
     assert sorted(verdicts) == sorted(folder.name for folder in folders)
@@ -49,9 +47,9 @@ def test_shared_suite(suite, backend):
 
 
 def test_onnx_node_cases(backend):
-    check(NODE_CASES, backend, SAMPLING.get(backend, 1))
+    check(NODE_CASES, backend, sampled=True)
 
 
 @pytest.mark.parametrize("suite", OLD_MODELS, ids=lambda suite: suite.name)
 def test_models_of_old_opsets(suite, backend):
-    check(suite, backend, SAMPLING.get(backend, 1))
+    check(suite, backend, sampled=True)

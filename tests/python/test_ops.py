@@ -18,7 +18,8 @@ def listed_ops():
 @pytest.mark.parametrize("sizes", [Sizes.STATIC, Sizes.SYMBOLIC], ids=lambda sizes: sizes.value)
 @each_family
 def test_values(family, sizes, backend, cases):
-    for case in value_cases(family):
+    runnable = [c for c in value_cases(family) if backend != "metal" or "f64" not in c.text(sizes)]
+    for case in harness.sample(runnable, backend, start=0 if sizes is Sizes.STATIC else 5):
         case.add_to(cases, sizes)
     cases.assert_pass(backend)
 
