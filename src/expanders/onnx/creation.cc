@@ -52,7 +52,8 @@ SymInt StepCount(const IrBuilder* ib, const NodePtr& start, const NodePtr& limit
     const NodePtr steps = ib->Apply("Ceil", {(limit - start) / delta});
     return Max(ib->SizesIn(ib->Cast(steps, DType::kI64))[0], 0);
   }
-  const SymInt step = ib->SizesIn(delta)[0];
+  const SymInt step =
+      ib->SizesIn(delta->contents() ? delta : ib->Apply("RequireNonZeroDivisor", {delta}))[0];
   Require(step != 0, "delta must not be 0");
   return Max(-FloorDiv(ib->SizesIn(start)[0] - ib->SizesIn(limit)[0], step), 0);
 }

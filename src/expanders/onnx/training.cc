@@ -96,8 +96,14 @@ REG_EXPANDER_FUNC("ai.onnx.preview.training.Momentum")
       return Optimize(ib, 1, [&](const Step& s) -> NodePtrList {
         const auto push =
             ib->Select(s.count > 0, ib->attr<double>("beta") * s.gradient, s.gradient);
-        const auto velocity = alpha * s.states[0] + push;
-        return {s.x - s.rate * (nesterov ? s.gradient + alpha * velocity : velocity), velocity};
+        const auto step = [&](const NodePtr& velocity, const NodePtr& gradient) {
+          return ib->Emit("MomentumStep",
+                          {s.x, velocity, gradient, s.rate, ib->Scalar(alpha, s.x->dtype())});
+        };
+        NodePtrList results = step(s.states[0], push);
+        // Nesterov's method moves by the velocity that a further step would have.
+        if (nesterov) results[0] = step(results[1], s.gradient)[0];
+        return results;
       });
     });
 
@@ -114,10 +120,14 @@ REG_EXPANDER_FUNC("ai.onnx.preview.training.Adam")
         const auto filled = [&](double decay) { return -ib->Expm1(s.count * std::log(decay)); };
         const auto rate =
             s.rate * ib->Select(s.count > 0, ib->Sqrt(filled(beta)) / filled(alpha), 1);
-        const auto mean = alpha * s.states[0] + (1 - alpha) * s.gradient;
-        const auto square = beta * s.states[1] + (1 - beta) * s.gradient * s.gradient;
-        const auto x = s.x - rate * mean / (ib->Sqrt(square) + ib->attr<double>("epsilon"));
-        return {(1 - ib->attr<double>("norm_coefficient_post")) * x, mean, square};
+        NodePtrList operands = {s.x, s.states[0], s.states[1], s.gradient, rate};
+        for (const double number :
+             {alpha, 1 - alpha, beta, 1 - beta, ib->attr<double>("epsilon"), 0.0}) {
+          operands.push_back(ib->Scalar(number, s.x->dtype()));
+        }
+        NodePtrList results = ib->Emit("AdamDecayStep", operands);
+        results[0] = (1 - ib->attr<double>("norm_coefficient_post")) * results[0];
+        return results;
       });
     });
 
