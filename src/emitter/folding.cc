@@ -67,6 +67,12 @@ std::optional<Fraction> Converted(const Fraction& x, DType dtype) {
   return Fraction{Truncated(x.numerator, x.denominator)};
 }
 
+// Sizes do not wrap, but their products with a factor this large, as in a hash, are meant to.
+bool MayWrap(const Fraction& factor, DType dtype) {
+  const int64_t large = int64_t{1} << (BitWidth(dtype) / 2);
+  return factor.numerator.min() > large || factor.numerator.max() < -large;
+}
+
 std::optional<Fraction> FoldElement(MetaOp op, DType result, const Fractions& operands) {
   const Fraction& first = operands.front();
   const Fraction& second = operands[operands.size() > 1 ? operands.size() - 2 : 0];
@@ -76,6 +82,8 @@ std::optional<Fraction> FoldElement(MetaOp op, DType result, const Fractions& op
   const SymInt a = second.numerator * (common / second.denominator);
   const SymInt b = last.numerator * (common / last.denominator);
   if (common > kMaxSize >> 24) return {};
+  // The rounding errors of two quotients need not cancel: in f32, 7/3 - 4/3 is below 1.
+  if ((op == Add || op == Sub) && !IsExact(first) && !IsExact(last)) return {};
   // clang-format off
   switch (op) {
     case Cast:         return Converted(first, result);
@@ -100,6 +108,7 @@ std::optional<Fraction> FoldElement(MetaOp op, DType result, const Fractions& op
   // clang-format on
   if (!IsExact(first) || !IsExact(last)) return {};
   if (op == Mul) {
+    if (MayWrap(first, result) || MayWrap(last, result)) return {};
     return Fraction{first.numerator * last.numerator, first.denominator * last.denominator};
   }
   if (IsFloat(result)) {
