@@ -92,17 +92,6 @@ class CaseTolerances {
   std::optional<double> atol_;
 };
 
-void RefuseNonTensors(const Graph& graph) {
-  for (const auto* values : {&graph.body.arguments, &graph.body.results}) {
-    for (const ValueId id : *values) {
-      const DType dtype = graph.type(id).dtype;
-      if (dtype == DType::kUnknown || IsNumeric(dtype)) continue;
-      throw Unsupported(Text(Quoted(graph.value(id).name), " is ", graph.type(id),
-                             ", and only tensors of numbers can be run"));
-    }
-  }
-}
-
 void CheckDataSet(const Graph& graph, const Executable& executable, const fs::path& folder,
                   const CaseTolerances& tolerances) {
   const std::vector<Tensor> inputs = LoadInputs(graph, {}, NumberedTensors(folder / "input"));
@@ -189,7 +178,6 @@ class TestCommand : public Command {
     const CaseTolerances tolerances(folder);
 
     const Graph graph = LoadGraph(*path);
-    RefuseNonTensors(graph);
     const Executable executable =
         ValueOrThrow(Compile(graph, backend_.backend(), backend_.OptionsWith(bindings)));
     backend_.AnnounceDevice(executable);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <unordered_map>
 #include <utility>
 
 #include "codegen/lowering.h"
@@ -10,6 +11,7 @@
 #include "ir/graph_walk.h"
 #include "ir/meta_op_table.h"
 #include "ir/shapes.h"
+#include "llvm/ADT/STLExtras.h"
 #include "passes/passes.h"
 #include "support/limits.h"
 #include "support/strings.h"
@@ -39,6 +41,27 @@ bool FitsF16(const Tensor& tensor) {
     if (std::abs(tensor.GetDouble(i)) > kLargestF16) return false;
   }
   return true;
+}
+
+// Values that the arithmetic of one source node makes for itself, such as a sum of squares or a
+// reduced angle. Its formula counts on their range and on every bit.
+std::set<ValueId> WorkingValues(const Stretch& stretch) {
+  std::set<ValueId> working;
+  std::unordered_multimap<ValueId, const Operation*> users;
+  for (const Operation* node : llvm::reverse(stretch.nodes)) {
+    const auto computes_with = [&](const Operation* user) {
+      const OpClass op_class = InfoOf(*MetaOpNamed(user->op)).op_class;
+      const bool moves = op_class == OpClass::kView || op_class == OpClass::kSelection;
+      return user->provenance->source() == node->provenance->source() &&
+             (moves ? working.contains(user->results.front()) : op_class != OpClass::kContraction);
+    };
+    const auto [first, last] = users.equal_range(node->results.front());
+    if (std::any_of(first, last, [&](const auto& use) { return computes_with(use.second); })) {
+      working.insert(node->results.front());
+    }
+    for (const ValueId operand : node->operands) users.emplace(operand, node);
+  }
+  return working;
 }
 
 class LaunchPlanner {
@@ -93,17 +116,24 @@ class LaunchPlanner {
     }
   }
 
-  Segment Plan(const Stretch& stretch) {
-    Segment segment{.escaping = fuser_.Escaping(stretch), .barrier = stretch.barrier};
-    const std::set<ValueId> escaping(segment.escaping.begin(), segment.escaping.end());
+  void StoreIntermediatesAsF16(const Stretch& stretch, const std::vector<ValueId>& escaping) {
+    std::set<ValueId> exact = WorkingValues(stretch);
+    exact.insert(escaping.begin(), escaping.end());
     for (const Operation* node : stretch.nodes) {
-      if (AssumesSizes(graph_, *node)) segment.size_checks.push_back(node);
       Buffer& buffer = buffers_[node->results.front()];
-      if (store_f16_ && buffer.dtype == DType::kF32 && buffer.elements.max() > kMaxKnownContents &&
-          !escaping.contains(node->results.front())) {
+      if (buffer.dtype == DType::kF32 && buffer.elements.max() > kMaxKnownContents &&
+          !exact.contains(node->results.front())) {
         buffer.dtype = DType::kF16;
       }
     }
+  }
+
+  Segment Plan(const Stretch& stretch) {
+    Segment segment{.escaping = fuser_.Escaping(stretch), .barrier = stretch.barrier};
+    for (const Operation* node : stretch.nodes) {
+      if (AssumesSizes(graph_, *node)) segment.size_checks.push_back(node);
+    }
+    if (store_f16_) StoreIntermediatesAsF16(stretch, segment.escaping);
     const Layouts layouts(graph_, stretch, segment.escaping);
     for (const Group& group : fuser_.GroupsOf(stretch)) {
       try {
@@ -166,8 +196,7 @@ void SizeLimit::Check(int64_t value) const {
 
 std::unique_ptr<LaunchPlan> PlanLaunches(const Graph& source, const Bindings& bindings,
                                          const Schedule& schedule, bool store_f16) {
-  auto plan =
-      std::make_unique<LaunchPlan>(Simplify(ExpandOps(source, schedule.target(), {bindings})));
+  auto plan = std::make_unique<LaunchPlan>(ExpandToRun(source, schedule.target(), bindings));
   plan->segments = LaunchPlanner(*plan, schedule, store_f16).Plan(plan->graph.body);
   return plan;
 }

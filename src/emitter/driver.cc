@@ -22,7 +22,7 @@ class Driver::Impl {
 
     std::optional<Stuck> stuck;
     NodePtrList results = tracer_->ExpandSource(std::move(call), stuck);
-    if (stuck) throw Unsupported(stuck->report);
+    if (stuck) throw Unsupported(stuck->Report(target_.name));
     const NodePtrList traced = results;
     for (NodePtr& result : results) result = tracer_->Computed(result);
     if (const FailurePtr failure = FailureOf(results)) throw Unsupported(failure->explanation);

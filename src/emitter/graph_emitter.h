@@ -17,6 +17,7 @@ class GraphEmitter final : public Emitter {
   NodePtr AddInput(ValueInfo info);
   // Throws `Error` unless `input` is a graph input that has no update yet.
   void AddUpdate(const NodePtr& input, const NodePtr& value);
+  NodePtr NodeOf(ValueId id);
   static ValueId IdOf(const NodePtr& node);
 
   // Equal constants become one node, at the graph's top level.
@@ -29,7 +30,6 @@ class GraphEmitter final : public Emitter {
   };
 
   NodePtr EmitOp(MetaOp op, const NodePtrList& args, const NodePtrDict& kargs) override;
-  NodePtr NodeOf(ValueId id);
   Block EmitBlock(const std::string& name, const Region& region);
 
   Graph& graph_;

@@ -8,6 +8,7 @@
 
 #include "absl/strings/ascii.h"
 #include "expander/expander.h"
+#include "expander/registry.h"
 #include "ir/xir_literals.h"
 #include "support/foreign_files.h"
 #include "support/status.h"
@@ -173,14 +174,16 @@ absl::StatusOr<Target> ParseTarget(std::string_view text, std::string_view name)
       return std::any_of(first, last,
                          [&](const auto& line) { return Objection(line.second, call).empty(); });
     };
-    target.why_not = [rules](const Call& call) {
+    std::vector<std::string> undefined;
+    for (const auto& [op, rule] : *rules) {
+      if (!MetaOpNamed(op) && !IrBuilderRegistry::Instance().HasOp(op)) undefined.push_back(op);
+    }
+    target.why_not = [rules, undefined](const Call& call) {
       if (const auto line = rules->find(call.op); line != rules->end())
         return Objection(line->second, call);
-      const std::vector<OpInfo> ops = ListOps();
-      for (const auto& [op, rule] : *rules) {
-        const bool slip =
-            std::ranges::count(ops, op, &OpInfo::name) == 0 && !DidYouMean(op, {call.op}).empty();
-        if (slip) return Text("the target lists ", op, " (did you mean ", call.op, "?)");
+      for (const std::string& op : undefined) {
+        if (DidYouMean(op, {call.op}).empty()) continue;
+        return Text("the target lists ", op, " (did you mean ", call.op, "?)");
       }
       return std::string();
     };

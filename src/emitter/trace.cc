@@ -35,7 +35,14 @@ FailurePtr FailureOf(const NodePtrList& nodes) {
   return nullptr;
 }
 
+std::vector<TensorType> TypesOf(const NodePtrList& nodes) {
+  std::vector<TensorType> types;
+  for (const NodePtr& node : nodes) types.push_back(node->type());
+  return types;
+}
+
 void Trace::RollBack(Mark mark) {
+  stuck_ops_.resize(mark.stuck_ops);
   steps_.resize(mark.steps);
   ForgetSymbols(mark.symbols);
 }
@@ -50,6 +57,10 @@ FailurePtr Trace::PinnedFailure(Mark mark) const {
     if (FailurePtr failure = FailureOf(steps_[i].results)) return failure;
   }
   return nullptr;
+}
+
+FailurePtr Trace::StuckSince(Mark mark) const {
+  return stuck_ops_.size() > mark.stuck_ops ? stuck_ops_[mark.stuck_ops] : nullptr;
 }
 
 std::vector<Step> Trace::Nest(const std::function<void()>& fill) {

@@ -71,6 +71,8 @@ struct TraceNode final : Node {
 TraceNode& Traced(const NodePtr& node);
 // The first failure among `nodes` and their members.
 FailurePtr FailureOf(const NodePtrList& nodes);
+std::vector<TensorType> TypesOf(const NodePtrList& nodes);
+inline bool IsRegion(const Attr& attr) { return attr.kind() == Attr::Kind::kRegion; }
 
 struct Step;
 
@@ -113,14 +115,19 @@ class Trace {
   struct Mark {
     size_t steps;
     size_t symbols;
+    size_t stuck_ops;
   };
 
   std::vector<Step>& steps() { return steps_; }
   int depth() const { return depth_; }
-  Mark mark() const { return {steps_.size(), symbols_.size()}; }
+  Mark mark() const { return {steps_.size(), symbols_.size(), stuck_ops_.size()}; }
   void RollBack(Mark mark);
   // The first failure of a pinned step since `mark`.
   FailurePtr PinnedFailure(Mark mark) const;
+  // A source op that is stuck stays in place, so its results carry no failure.
+  void NoteStuck(FailurePtr failure) { stuck_ops_.push_back(std::move(failure)); }
+  // Of the first such op since `mark`, in nested blocks too.
+  FailurePtr StuckSince(Mark mark) const;
   // Returns the steps that `fill` adds. The symbols that it defines go out of scope.
   std::vector<Step> Nest(const std::function<void()>& fill);
 
@@ -141,6 +148,7 @@ class Trace {
 
   std::vector<Step> steps_;
   int depth_ = 0;
+  std::vector<FailurePtr> stuck_ops_;
   std::vector<SymbolSource> symbols_;
   std::unordered_map<std::string, size_t> symbol_index_;
   size_t next_symbol_ = 0;

@@ -37,6 +37,19 @@ void RethrowAt(const Call& call) {
   }
 }
 
+FailurePtr CurrentDecline(const Call& call) {
+  try {
+    throw;
+  } catch (const PlacedDecline& decline) {
+    return std::make_shared<Failure>(decline.what(), "", decline.needs());
+  } catch (const Declined& decline) {
+    return std::make_shared<Failure>(Text(ChainOf(call), ": ", decline.what()), "",
+                                     decline.needs());
+  } catch (const Unsupported& error) {
+    return std::make_shared<Failure>(Text(ChainOf(call), ": ", error.what()));
+  }
+}
+
 Tracer::Tracer(Target target, Options options)
     : target_(std::move(target)), options_(std::move(options)) {
   Require(target_.is_legal != nullptr, "the target has no predicate");
@@ -45,9 +58,9 @@ Tracer::Tracer(Target target, Options options)
 }
 
 NodePtr Tracer::NewNode(TensorType type) {
-  if (frames_.size() > 1 && ++nodes_made_ > kMaxNodesPerExpansion) {
+  if (frames_.size() > 1 && ++nodes_made_ > options_.max_nodes) {
     throw LimitError(Text("node ", Quoted(frames_[1].provenance->source()),
-                          ": the expansion makes more than ", kMaxNodesPerExpansion, " nodes"));
+                          ": the expansion makes more than ", options_.max_nodes, " nodes"));
   }
   return std::make_shared<TraceNode>(this, std::move(type));
 }
@@ -220,6 +233,7 @@ Dims Tracer::SizesIn(const NodePtr& node) {
 
   const int64_t count = StaticSize(Product(node->shape()));
   if (count == 0) return {};
+  if (count > kMaxKnownContents) return Attr(ConstantIn(node)).as<Dims>();
   Call call{"ReadSizes", {node}, {}, {}, frames_.back().provenance, target_.processor};
   InferResultType(MetaOp::ReadSizes, call);
   traced.read_as.clear();

@@ -22,6 +22,7 @@
 #include "emitter/trace.h"
 #include "expander/ir_builder.h"
 #include "expander/target.h"
+#include "support/limits.h"
 
 namespace expander {
 
@@ -36,14 +37,23 @@ class LimitError : public PlacedError {
   using PlacedError::PlacedError;
 };
 
+// A decline that names the ops on the way.
+class PlacedDecline : public Declined {
+ public:
+  explicit PlacedDecline(const Failure& failure) : Declined(failure.explanation, failure.needs) {}
+};
+
 // A source op that cannot be made legal.
 struct Stuck {
   std::shared_ptr<const Provenance> provenance;
-  // Where, why, and what to do.
-  std::string report;
-  Facts needs = 0;
-  // It may be stuck only because an earlier op is.
+  std::string op;
+  std::vector<TensorType> operand_types;
+  FailurePtr failure;
+  // It may be stuck only because an earlier op is, or one in its sub-graphs.
   bool follows_stuck_op = false;
+
+  // Where and why.
+  std::string Report(std::string_view target) const;
 };
 
 class Tracer final : public Emitter, public ExpansionContext {
@@ -51,6 +61,8 @@ class Tracer final : public Emitter, public ExpansionContext {
   struct Options {
     int64_t onnx_opset = kNewestOnnxOpset;
     std::function<void(std::string_view)> explain;
+    // How many nodes one source op may make, with all that its sub-graphs hold.
+    size_t max_nodes = kMaxNodesPerExpansion;
   };
 
   Tracer(Target target, Options options);
@@ -119,14 +131,16 @@ class Tracer final : public Emitter, public ExpansionContext {
   NodePtrList Lower(Call call, std::vector<TraceBlock> blocks = {});
   NodePtrList Append(Call call, std::vector<TraceBlock> blocks = {}, FailurePtr failure = nullptr);
 
-  // tracer_search.cc: composites, and the choice among expanders.
+  // tracer_keeping.cc: ops that stay as they are.
   NodePtrList EmitComposite(const Call& call, size_t num_results);
+  std::optional<Typed> TypeByDefinition(Call call, size_t num_results, Attrs& regions);
+  NodePtrList Keep(Call call, const std::optional<Typed>& typed);
+
+  // tracer_search.cc: the choice among expanders.
   Attempt Try(const Registration& way, const Call& call, bool widen);
   NodePtrList SearchComposite(const Call& call, const Expanders& expanders, size_t num_results);
   Attempt SearchMeta(const Call& call);
   FailurePtr Illegal(const Call& call) const;
-  std::optional<Typed> TypeByDefinition(Call call, size_t num_results, Attrs& regions);
-  NodePtrList Keep(Call call, const std::optional<Typed>& typed);
   void Enter(const Call& call, size_t key, size_t num_results);
   bool IsGoingInCircles(const Call& call) const;
   bool IsBeingExpanded(size_t key) const;
@@ -171,6 +185,8 @@ std::string ChainOf(const Call& call);
 
 // The exception being handled, thrown again with the source node and the chain of `call`.
 [[noreturn]] void RethrowAt(const Call& call);
+// The exception being handled, which is an `Unsupported`, as a failure of `call`.
+FailurePtr CurrentDecline(const Call& call);
 
 }  // namespace expander
 

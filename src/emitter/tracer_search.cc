@@ -1,14 +1,12 @@
-// The choice between keeping an op and each of its expanders.
+// The choice among an op's expanders.
 #include <algorithm>
 #include <utility>
 
-#include "emitter/folding.h"
 #include "emitter/tracer.h"
 #include "expander/expander.h"
 #include "ir/shapes.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/ScopeExit.h"
-#include "llvm/Support/SaveAndRestore.h"
 #include "support/limits.h"
 #include "support/strings.h"
 
@@ -16,32 +14,6 @@ namespace expander {
 namespace {
 
 using Role = Registration::Role;
-
-// A decline that names the ops on the way.
-class PlacedDecline : public Declined {
- public:
-  explicit PlacedDecline(const Failure& failure) : Declined(failure.explanation, failure.needs) {}
-};
-
-// The exception being handled, which is an `Unsupported`, as a failure of `call`.
-FailurePtr CurrentDecline(const Call& call) {
-  try {
-    throw;
-  } catch (const PlacedDecline& decline) {
-    return std::make_shared<Failure>(decline.what(), "", decline.needs());
-  } catch (const Declined& decline) {
-    return std::make_shared<Failure>(Text(ChainOf(call), ": ", decline.what()), "",
-                                     decline.needs());
-  } catch (const Unsupported& error) {
-    return std::make_shared<Failure>(Text(ChainOf(call), ": ", error.what()));
-  }
-}
-
-std::vector<TensorType> TypesOf(const NodePtrList& nodes) {
-  std::vector<TensorType> types;
-  for (const NodePtr& node : nodes) types.push_back(node->type());
-  return types;
-}
 
 // Equal for meta-ops that differ at most in their shapes and attributes.
 size_t KindOf(const Call& call) {
@@ -51,8 +23,6 @@ size_t KindOf(const Call& call) {
   return call.operands.empty() ? kind
                                : MixHash(kind, static_cast<size_t>(call.operands[0]->dtype()));
 }
-
-bool IsRegion(const Attr& attr) { return attr.kind() == Attr::Kind::kRegion; }
 
 // Strings, opaque values and tensors of unknown rank: a body may well reject them.
 bool HasExoticOperand(const Call& call) {
@@ -83,91 +53,6 @@ std::vector<std::pair<const Registration*, bool>> Candidates(const Expanders& ex
 
 }  // namespace
 
-NodePtrList Tracer::ExpandSource(Call call, std::optional<Stuck>& stuck) {
-  if (frames_.size() == 1) {
-    nodes_made_ = 0;
-    dead_ends_.clear();
-    provisional_dead_ends_.clear();
-  }
-  if (options_.explain && !typing_) {
-    explained_.clear();
-    options_.explain(Text("node ", Quoted(call.provenance->source()), ":"));
-  }
-  const llvm::SaveAndRestore local(first_local_frame_, frames_.size());
-  const size_t count = call.result_types.size();
-  const bool only_typing = typing_ || FailureOf(call.operands) != nullptr;
-  const Trace::Mark mark = trace_.mark();
-  FailurePtr failure;
-  try {
-    NodePtrList results = Dispatch(call, count);
-    Require(results.size() >= count, "node ", Quoted(call.provenance->source()), ": ", call.op,
-            " gives ", results.size(), " results, but the node has ", count);
-    if (count > 0) results.resize(count);
-    failure = FailureOf(results);
-    if (!failure) failure = trace_.PinnedFailure(mark);
-    if (!failure || only_typing) return results;
-  } catch (const Unsupported&) {
-    failure = CurrentDecline(call);
-  }
-  trace_.RollBack(mark);
-
-  const bool follows = std::ranges::any_of(
-      call.operands, [](const NodePtr& x) { return Traced(x).follows_stuck_op; });
-  const std::string add =
-      failure->cure.empty() ? "" : Text("add \"", failure->cure, "\" to the target, or ");
-  call.provenance = std::make_shared<Provenance>(*call.provenance);
-  stuck = {call.provenance,
-           Text("node ", Quoted(call.provenance->source()), ": cannot make ", call.op, "(",
-                Join(TypesOf(call.operands)), ") legal for ", target_.name, "\n  ",
-                failure->explanation, "\n  ", add, "pass --keep ", call.op),
-           failure->needs, follows};
-  const std::optional<Typed> typed = TypeByDefinition(call, count, call.attrs);
-  // A sequence has no place in a host, so the op that stays cannot show it.
-  for (NodePtr& operand : call.operands) {
-    if (operand->members() != nullptr && !Traced(operand).computed) operand = EmitValue({});
-  }
-  NodePtrList results = Keep(std::move(call), typed);
-  for (const NodePtr& result : results)
-    Traced(result).follows_stuck_op = !result->type().is_known();
-  return results;
-}
-
-NodePtrList Tracer::EmitComposite(const Call& call, size_t num_results) {
-  const Expanders expanders = FindExpanders(call.op, target_.processor);
-  Call complete = call;
-  complete.result_types.clear();
-  // A model's own function is the op's definition, unless the user has registered one.
-  Attr function;
-  if (const auto found = complete.attrs.find(kFunctionBlock);
-      found != complete.attrs.end() && IsRegion(found->second)) {
-    function = found->second;
-  }
-  const bool overridden = expanders.definition != nullptr &&
-                          expanders.definition->origin == IrBuilderRegistry::Origin::kUser;
-  if (function && overridden) complete.attrs.erase(std::string(kFunctionBlock));
-  if (!function || overridden) expanders.Complete(complete, *this, options_.onnx_opset);
-
-  const bool takes_sequence = std::ranges::any_of(call.operands, [](const NodePtr& x) {
-    return x->members() != nullptr && !Traced(x).computed;
-  });
-  if (!typing_ && !takes_sequence && IsLegal(complete)) {
-    Call kept = call;
-    if (call.provenance->parent) AddOnnxOpset(kept, options_.onnx_opset);
-    const std::optional<Typed> typed = TypeByDefinition(call, num_results, kept.attrs);
-    if (!typed && num_results == 0)
-      throw Declined("the target takes it, but its types are unknown");
-    if (!typed || !typed->inlines || function) {
-      Explain(call, "kept, since the target takes it");
-      return Keep(std::move(kept), typed);
-    }
-  }
-  if (function && !overridden) {
-    Explain(call, "inlined from the model's function");
-    return function.as<Region>().body(call.operands);
-  }
-  return SearchComposite(complete, expanders, num_results);
-}
-
 NodePtrList Tracer::SearchComposite(const Call& call, const Expanders& expanders,
                                     size_t num_results) {
   if (expanders.ways.empty())
@@ -193,7 +78,9 @@ NodePtrList Tracer::SearchComposite(const Call& call, const Expanders& expanders
     const bool typed = !attempt.results.empty();
     if (typed && first_typed == nullptr && way->role != Role::kForm) first_typed = &candidate;
     const bool last_word = first_typed == &candidates.back();
-    if (typed && (!attempt.failure || typing_ || last_word)) return std::move(attempt.results);
+    // Another way may call the sub-graphs with arguments that their ops can take.
+    const bool works = (!attempt.failure || typing_) && !trace_.StuckSince(mark);
+    if (typed && (works || last_word)) return std::move(attempt.results);
     if (!decline || way == expanders.definition) decline = attempt.failure;
     if (attempt.failure) needs |= attempt.failure->needs;
     trace_.RollBack(mark);
@@ -288,9 +175,10 @@ Tracer::Attempt Tracer::Try(const Registration& way, const Call& call, bool wide
   } catch (const LimitError&) {
     throw;
   } catch (const Error& error) {
-    // A composite's definition is what checks its use. Any other body that throws has just failed.
-    if (way.role == Role::kDefinition && call.result_types.empty() && !HasExoticOperand(call))
-      throw;
+    // A composite's definition is what checks its use. Any other body that throws has just failed,
+    // as has one that trips over the results of a stuck op.
+    const bool checks = way.role == Role::kDefinition && call.result_types.empty();
+    if (checks && !HasExoticOperand(call) && !trace_.StuckSince(mark)) throw;
     attempt = declined(error.what());
   }
   if (options_.explain) {
@@ -299,104 +187,6 @@ Tracer::Attempt Tracer::Try(const Registration& way, const Call& call, bool wide
                       : Text("expanded by ", way.ToString(), widen ? ", in f32" : ""));
   }
   return attempt;
-}
-
-// Also gives each region among `regions` the argument types that the definition calls it with.
-std::optional<Tracer::Typed> Tracer::TypeByDefinition(Call call, size_t num_results,
-                                                      Attrs& regions) {
-  Typed typed;
-  for (auto& [name, attr] : call.attrs) {
-    if (!IsRegion(attr)) continue;
-    Region watched = attr.as<Region>();
-    watched.body = [&, &entry = regions[name],
-                    depth = trace_.depth()](const NodePtrList& arguments) {
-      auto region = entry.as<Region>();
-      region.argument_types = TypesOf(arguments);
-      entry = region;
-      typed.inlines |= trace_.depth() == depth;
-      return region.body(arguments);
-    };
-    attr = std::move(watched);
-  }
-  const llvm::SaveAndRestore typing(typing_, true);
-  const auto roll_back =
-      llvm::make_scope_exit([&, mark = trace_.mark()] { trace_.RollBack(mark); });
-  try {
-    typed.results = Dispatch(std::move(call), num_results);
-  } catch (const Unsupported&) {
-    return {};
-  }
-  if (typed.results.size() < num_results) return {};
-  if (num_results > 0) typed.results.resize(num_results);
-  typed.types = TypesOf(typed.results);
-  return typed;
-}
-
-NodePtrList Tracer::Keep(Call call, const std::optional<Typed>& typed) {
-  // Shape arithmetic that has come down to a constant goes, even where it is legal.
-  if (typed && std::ranges::all_of(typed->results, [&](const NodePtr& x) {
-        const std::optional<Tensor>& tensor = Traced(x).known.tensor;
-        return tensor && !Traced(x).computed &&
-               (call.operands.empty() ||
-                (HoldsSizes(tensor->dtype()) && tensor->size() <= kMaxKnownContents));
-      })) {
-    return typed->results;
-  }
-  for (size_t i = 0; typed && i < typed->types.size(); ++i) {
-    if (i == call.result_types.size()) call.result_types.emplace_back();
-    const TensorType& type = typed->types[i];
-    if (type.is_known() || call.result_types[i].dtype == DType::kUnknown)
-      call.result_types[i] = type;
-  }
-  trace_.Adopt(call.result_types);
-
-  std::vector<TraceBlock> blocks;
-  for (const auto& [name, attr] : llvm::reverse(call.attrs)) {
-    if (IsRegion(attr)) blocks.push_back(TraceRegion(name, attr.as<Region>(), 0));
-  }
-  NodePtrList results = Append(std::move(call), std::move(blocks));
-  for (size_t i = 0; typed && i < results.size(); ++i) {
-    const TraceNode& found = Traced(typed->results[i]);
-    TraceNode& result = Traced(results[i]);
-    const auto in_scope = [&](const Fraction& x) { return trace_.InScope(x.numerator); };
-    if (!found.known.symbolic || std::ranges::all_of(*found.known.symbolic, in_scope)) {
-      result.known = found.known;
-    }
-    if (!found.sequence) continue;
-    // The members of a kept sequence serve to type other kept ops, but cannot be computed with.
-    std::vector<TensorType> types = TypesOf(*found.sequence);
-    trace_.Adopt(types);
-    result.sequence.emplace();
-    for (TensorType& type : types) {
-      TraceNode& member = Traced(result.sequence->emplace_back(NewNode(std::move(type))));
-      member.computed = true;
-      member.failure = std::make_shared<Failure>("it reads a sequence that a kept op makes");
-    }
-  }
-  return results;
-}
-
-NodePtrList Tracer::EmitInstead(Call call) {
-  Require(frames_.back().call != nullptr, "EmitInstead is for the body of a form");
-  const Call& replaced = *frames_.back().call;
-  call.provenance = frames_.back().provenance;
-  call.processor = target_.processor;
-  for (NodePtr& operand : call.operands) {
-    if (!operand) operand = EmitValue({});
-  }
-  AddOnnxOpset(call, options_.onnx_opset);
-  Call complete = call;
-  FindExpanders(call.op, target_.processor).Complete(complete, *this, options_.onnx_opset);
-  if (!IsLegal(complete)) {
-    frames_.back().wanted = std::move(complete);
-    throw Declined(Text("the target does not take ", call.op));
-  }
-  call.result_types = replaced.result_types;
-  if (!call.result_types.empty()) return Keep(std::move(call), std::nullopt);
-  Attrs regions = replaced.attrs;
-  const std::optional<Typed> typed = TypeByDefinition(replaced, num_results(), regions);
-  if (!typed) throw Declined("its result types are unknown");
-  return Keep(std::move(call), typed);
 }
 
 void Tracer::Enter(const Call& call, size_t key, size_t num_results) {

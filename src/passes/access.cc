@@ -250,7 +250,8 @@ std::vector<std::pair<size_t, size_t>> MatchingRuns(const Dims& a, const Dims& b
       const SymInt count = Product(Part(a, a_begin, i));
       SymInt other = 1;
       for (size_t j = b_begin; j < b.size(); ++j) {
-        if ((other = other * b[j]) == count) return std::pair(i, j + 1);
+        other = other * b[j];
+        if (other == count) return std::pair(i, j + 1);
       }
     }
     return std::pair(a.size(), b.size());

@@ -10,6 +10,7 @@
 #include "ir/shapes.h"
 #include "llvm/ADT/STLExtras.h"
 #include "passes/passes.h"
+#include "support/limits.h"
 #include "support/strings.h"
 
 namespace expander {
@@ -31,12 +32,25 @@ int64_t OpsetOf(const Graph& graph, const ExpandOptions& options) {
   return found != graph.metadata.end() ? found->second.as<int64_t>() : kNewestOnnxOpset;
 }
 
+// A whole model may lie in the branch of one node.
+size_t NodeBudget(const Graph& graph) {
+  constexpr size_t kNodesPerSourceValue = 200;
+  return kMaxNodesPerExpansion + kNodesPerSourceValue * graph.values.size();
+}
+
+// Whoever runs a graph has not chosen the target, and can neither add to it nor keep an op.
+enum class Purpose { kExpand, kRun };
+
 class Expansion {
  public:
-  Expansion(const Graph& source, const Target& target, const ExpandOptions& options)
+  Expansion(const Graph& source, const Target& target, const ExpandOptions& options,
+            Purpose purpose)
       : source_(source),
         options_(options),
-        tracer_(WithKeptOps(target, options.keep), {OpsetOf(source, options), options.explain}),
+        target_name_(target.name),
+        purpose_(purpose),
+        tracer_(WithKeptOps(target, options.keep),
+                {OpsetOf(source, options), options.explain, NodeBudget(source)}),
         nodes_(source.values.size()) {}
 
   Graph Run() && {
@@ -65,12 +79,12 @@ class Expansion {
     std::string name;
   };
 
-  // Facts past the last bit share it.
-  static Facts BitOf(size_t fact) { return Facts{1} << std::min<size_t>(fact, 63); }
-
-  Facts AddFact(Fact fact) {
-    facts_.push_back(std::move(fact));
-    return BitOf(facts_.size() - 1);
+  // There may be more facts than bits. The last bit serves the rest, and those unlikely to be
+  // needed.
+  Facts AddFact(Fact fact, bool likely = true) {
+    constexpr int kSharedBit = 63;
+    const int bit = likely && bits_used_ < kSharedBit ? bits_used_++ : kSharedBit;
+    return facts_.emplace_back(Facts{1} << bit, std::move(fact)).first;
   }
 
   void PinSizes() {
@@ -115,7 +129,8 @@ class Expansion {
       nodes_[id] = tracer_.EmitValue(bound->second);
       return;
     }
-    Traced(node).facts = AddFact({false, info.name});
+    // Axes and the like come in scalars and vectors, but a decoder has a hundred cached tensors.
+    Traced(node).facts = AddFact({false, info.name}, !info.type.shape || node->rank() <= 2);
     for (int64_t axis = 0; info.type.shape && axis < node->rank(); ++axis) {
       const SymInt& dim = node->dim(axis);
       if (dim.kind() != SymInt::Kind::kSymbol || tracer_.trace().InScope(dim)) continue;
@@ -243,44 +258,62 @@ class Expansion {
     }
   }
 
+  std::string ReportWithRemedies(const Stuck& stuck) const {
+    std::vector<std::string> remedies;
+    if (purpose_ == Purpose::kExpand) {
+      const std::string& cure = stuck.failure->cure;
+      if (!cure.empty()) remedies.push_back(Text("add \"", cure, "\" to the target"));
+      remedies.push_back(Text("pass --keep ", stuck.op));
+    }
+    const auto pass = [&](const auto&... flag) {
+      remedies.push_back(Text(remedies.empty() ? "pass " : "", flag...));
+    };
+    const NeedsBindings::Names names = NamesOf(stuck.failure->needs);
+    for (const std::string& name : names.constants) pass("--const ", name, "=FILE");
+    for (const std::string& name : names.dims) pass("--dim ", name, "=N");
+    return Text(stuck.Report(target_name_), remedies.empty() ? "" : "\n  ",
+                Join(remedies, ", or "));
+  }
+
   void ReportStuckOps(const Graph& graph) const {
     std::vector<std::string> reports;
-    size_t hidden = 0;
+    std::vector<const Stuck*> followers;
     Facts needs = 0;
     ForEachNode(graph.body, [&](const Operation& node) {
       const auto found = stuck_.find(node.provenance.get());
       if (found == stuck_.end()) return;
-      needs |= found->second.needs;
+      const Stuck& stuck = found->second;
+      needs |= stuck.failure->needs;
       const bool has_expander =
           MetaOpNamed(node.op) || IrBuilderRegistry::Instance().HasOp(node.op);
-      if (found->second.follows_stuck_op && has_expander && !reports.empty()) {
-        ++hidden;
-        return;
+      if (stuck.follows_stuck_op && has_expander) {
+        followers.push_back(&stuck);
+      } else {
+        reports.push_back(ReportWithRemedies(stuck));
       }
-      reports.push_back(found->second.report);
-      const NeedsBindings::Names names = NamesOf(found->second.needs);
-      for (const std::string& name : names.constants)
-        reports.back() += Text(", or --const ", name, "=FILE");
-      for (const std::string& name : names.dims) reports.back() += Text(", or --dim ", name, "=N");
     });
-    if (reports.empty()) return;
-    if (hidden > 0)
-      reports.push_back(Text(hidden, " later nodes could not be typed because of this"));
+    if (reports.empty() && followers.empty()) return;
+    if (reports.empty()) {
+      reports.push_back(ReportWithRemedies(*followers.front()));
+    } else if (!followers.empty()) {
+      reports.push_back(Text(followers.size(), " more nodes could not be typed because of this"));
+    }
     if (needs != 0) throw NeedsBindings(Join(reports, "\n"), NamesOf(needs));
     throw Unsupported(Join(reports, "\n"));
   }
 
   NeedsBindings::Names NamesOf(Facts facts) const {
     NeedsBindings::Names names;
-    for (size_t i = 0; i < facts_.size(); ++i) {
-      if ((facts & BitOf(i)) != 0)
-        (facts_[i].is_size ? names.dims : names.constants).insert(facts_[i].name);
+    for (const auto& [bit, fact] : facts_) {
+      if ((facts & bit) != 0) (fact.is_size ? names.dims : names.constants).insert(fact.name);
     }
     return names;
   }
 
   const Graph& source_;
   const ExpandOptions& options_;
+  std::string target_name_;
+  Purpose purpose_;
   Graph result_;
   GraphEmitter emitter_{result_};
   Tracer tracer_;
@@ -288,14 +321,19 @@ class Expansion {
   NodePtrList nodes_;
   // By source symbol: the value that defines it, and its size.
   std::unordered_map<std::string, std::pair<ValueId, SymInt>> sizes_;
-  std::vector<Fact> facts_;
+  std::vector<std::pair<Facts, Fact>> facts_;
+  int bits_used_ = 0;
   std::unordered_map<const Provenance*, Stuck> stuck_;
 };
 
 }  // namespace
 
 Graph ExpandOps(const Graph& graph, const Target& target, const ExpandOptions& options) {
-  return Expansion(graph, target, options).Run();
+  return Expansion(graph, target, options, Purpose::kExpand).Run();
+}
+
+Graph ExpandToRun(const Graph& graph, const Target& target, const Bindings& bindings) {
+  return Simplify(Expansion(graph, target, {bindings}, Purpose::kRun).Run(), target);
 }
 
 }  // namespace expander

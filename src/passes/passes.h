@@ -30,8 +30,11 @@ class NeedsBindings : public Unsupported {
 // Types, folds and expands in one forward walk.
 Graph ExpandOps(const Graph& graph, const Target& target, const ExpandOptions& options);
 
-// Merges equal nodes and drops those that undo each other. No value changes.
-Graph Simplify(Graph graph);
+// Merges equal nodes and drops those that undo each other. No value changes, and a graph that is
+// legal for `target` stays so.
+Graph Simplify(Graph graph, const Target& target);
+// Both of the above, for a backend.
+Graph ExpandToRun(const Graph& graph, const Target& target, const Bindings& bindings);
 
 // Wraps each fused group in a `Fused` node. `graph` is typed.
 Graph Fuse(const Graph& graph, const std::function<void(std::string_view)>& explain);

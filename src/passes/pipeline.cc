@@ -25,7 +25,7 @@ absl::StatusOr<Graph> Expand(const Graph& graph, const Target& target,
       if (pass == "expand") {
         current = ExpandOps(current ? *current : graph, target, options);
       } else if (pass == "simplify") {
-        current = Simplify(take());
+        current = Simplify(take(), target);
       } else if (pass == "fuse") {
         current = Fuse(typed ? take() : Typed(take()), options.explain);
       } else {

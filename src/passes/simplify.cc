@@ -1,10 +1,10 @@
-// Common subexpressions, and rewrites that keep every bit. None brings in an op that the graph did
-// not have, so a legal graph stays legal.
+// Common subexpressions, and rewrites that keep every bit.
 #include <algorithm>
 #include <numeric>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "emitter/graph_emitter.h"
 #include "ir/graph_walk.h"
 #include "ir/shapes.h"
 #include "passes/passes.h"
@@ -25,8 +25,11 @@ bool HoldsExactly(DType to, DType from) {
 
 class Simplifier {
  public:
-  explicit Simplifier(Graph& graph)
-      : graph_(graph), replacements_(graph.values.size()), producers_(graph.values.size()) {
+  Simplifier(Graph& graph, const Target& target)
+      : graph_(graph),
+        target_(target),
+        replacements_(graph.values.size()),
+        producers_(graph.values.size()) {
     std::iota(replacements_.begin(), replacements_.end(), 0);
   }
 
@@ -134,12 +137,21 @@ class Simplifier {
     auto perm = AttrOf<ShapeVector>(node, "perm");
     for (int64_t& axis : perm)
       axis = NormalizeAxis(inner[NormalizeAxis(axis, std::ssize(perm))], std::ssize(perm));
-    node.attrs["perm"] = perm;
-    node.operands.front() = origin;
-    return std::ranges::is_sorted(perm) ? origin : kAbsent;
+    if (std::ranges::is_sorted(perm)) return origin;
+    // A target may take some orders only.
+    GraphEmitter nodes(graph_);
+    const Call merged{node.op,          {nodes.NodeOf(origin)},
+                      {{"perm", perm}}, {graph_.type(node.results.front())},
+                      node.provenance,  target_.processor};
+    if (target_.is_legal && target_.is_legal(merged)) {
+      node.attrs = merged.attrs;
+      node.operands = {origin};
+    }
+    return kAbsent;
   }
 
   Graph& graph_;
+  const Target& target_;
   std::vector<ValueId> replacements_;
   // Constants and typed meta-ops only.
   std::vector<const Operation*> producers_;
@@ -148,8 +160,8 @@ class Simplifier {
 
 }  // namespace
 
-Graph Simplify(Graph graph) {
-  Simplifier(graph).Run();
+Graph Simplify(Graph graph, const Target& target) {
+  Simplifier(graph, target).Run();
   return RemoveDeadCode(std::move(graph));
 }
 

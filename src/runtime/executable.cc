@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "expander/runtime.h"
+#include "ir/graph_walk.h"
 #include "ir/size_bindings.h"
 #include "llvm/ADT/STLExtras.h"
 #include "passes/passes.h"
@@ -24,6 +25,20 @@ Tensor OwnCopy(const Tensor& tensor) {
   return copy;
 }
 
+// Strings, sequences and optionals are refused with the first op that makes or uses them.
+void RequireNumeric(const Graph& graph, ValueId id, std::string_view role) {
+  const ValueInfo& value = graph.value(id);
+  if (value.type.dtype == DType::kUnknown || IsNumeric(value.type.dtype)) return;
+  std::string place;
+  ForEachNode(graph.body, [&](const Operation& node) {
+    const bool touches =
+        std::ranges::count(node.operands, id) + std::ranges::count(node.results, id) > 0;
+    if (touches && place.empty()) place = Describe(node) + ": ";
+  });
+  throw Unsupported(Text(place, "the ", role, " ", Quoted(value.name), " is ", value.type,
+                         ", and only tensors of numbers can be run"));
+}
+
 }  // namespace
 
 class Executable::Impl {
@@ -32,13 +47,10 @@ class Executable::Impl {
       : graph_(std::move(graph)), bindings_(std::move(bindings)), compiler_(std::move(compiler)) {
     ThrowUnlessOk(Verify(graph_));
     for (const ValueId id : graph_.body.arguments) {
-      const ValueInfo& input = graph_.value(id);
-      if (input.type.dtype != DType::kUnknown && !IsNumeric(input.type.dtype)) {
-        throw Unsupported(Text("input ", Quoted(input.name),
-                               ": only numeric tensors can be run, but it is ", input.type));
-      }
-      has_unranked_input_ |= !input.type.shape;
+      RequireNumeric(graph_, id, "input");
+      has_unranked_input_ |= !graph_.type(id).shape;
     }
+    for (const ValueId id : graph_.body.results) RequireNumeric(graph_, id, "output");
     if (has_unranked_input_) return;
     try {
       programs_.push_back({{bindings_}, compiler_->Compile(graph_, bindings_)});

@@ -37,7 +37,7 @@ class Interpreter final : public Compiler {
  public:
   std::unique_ptr<Program> Compile(const Graph& graph, const Bindings& bindings) override {
     const Target target = ValueOrThrow(BuiltInTarget("primitives"));
-    return std::make_unique<InterpretedProgram>(Simplify(ExpandOps(graph, target, {bindings})));
+    return std::make_unique<InterpretedProgram>(ExpandToRun(graph, target, bindings));
   }
 
   ExecutableStats stats() const override { return {.device = "interpreter"}; }

@@ -38,6 +38,15 @@ REG_EXPANDER_FUNC("Softsign").ForProcessor("aicore").SetBody(BODYFUNC(ib) {
   return {ib->Floor(ib->input(0))};
 });
 
+// The definition calls its sub-graph in f64, and the alternative in the operand's own dtype.
+REG_EXPANDER_FUNC("driver.Map").Takes("x; body").SetBody(BODYFUNC(ib) {
+  const auto wide = ib->attr<Region>("body").body({ib->Cast(ib->input(0), DType::kF64)});
+  return {ib->Cast(wide[0], ib->input(0)->dtype())};
+});
+REG_EXPANDER_FUNC("driver.Map").AsAlternative("narrow").SetBody(BODYFUNC(ib) {
+  return ib->attr<Region>("body").body(ib->inputs());
+});
+
 std::string OneOp(const std::string& op, const std::string& type = "f32[n]") {
   return Text("graph @main(%x: ", type, ") { %y = ", op, "(%x) return %y }");
 }
@@ -93,6 +102,43 @@ TEST(Driver, ReportsEveryStuckOpWithItsChainAndARemedy) {
               ElementsAre("onnx.Sin", "onnx.Exp"));
 }
 
+TEST(Driver, AStuckOpInASubGraphLetsTheOwnersAlternativesBeTried) {
+  const std::string xir = R"(graph @main(%x: f32[n]) {
+    %y = driver.Map(%x) ^body(%element: f32[n]) { %sine = Sin(%element) return %sine }
+    return %y })";
+  EXPECT_THAT(OpsIn(Expanded(xir, "Cast\nSin f32\n")), Contains("Sin"));
+  EXPECT_THAT(ExpandError(xir, "Cast\n"),
+              AllOf(HasSubstr("cannot make Sin"), Not(HasSubstr("cannot make driver.Map"))));
+}
+
+TEST(Driver, ALoopIsNotBlamedForAnOpInItsBody) {
+  EXPECT_THAT(ExpandError(R"(graph @main(%x: f32[2], %trips: i64[]) {
+    %y = Loop(%trips, bool[](true), %x)
+      ^body(%i: i64[], %go: bool[], %last: f32[2]) { %next = acme.Blur(%last) return %go, %next }
+    return %y })"),
+              AllOf(HasSubstr("--keep acme.Blur"), Not(HasSubstr("--keep Loop"))));
+}
+
+TEST(Driver, TransposesMergeOnlyIntoAnOrderThatTheTargetTakes) {
+  const std::string xir = R"(graph @main(%x: f32[2, 3, 4]) {
+    %a = Transpose(%x) {perm = [0, 2, 1]}
+    %y = Transpose(%a) {perm = [1, 0, 2]}
+    return %y })";
+  EXPECT_THAT(OpsIn(Expanded(xir)), ElementsAre("Transpose"));
+  EXPECT_THAT(OpsIn(Expanded(xir, "Transpose perm=[0,2,1]\nTranspose perm=[1,0,2]\n")),
+              ElementsAre("Transpose", "Transpose"));
+}
+
+TEST(Driver, ALongListOfSizesIsCompiledIn) {
+  const std::string xir = "graph @main(%x: f32[n], %sizes: i64[70]) { %y" + [] {
+    std::string more;
+    for (int i = 1; i < 70; ++i) more += Text(", %y", i);
+    return more;
+  }() + " = onnx.Split(%x, %sizes) return %y69 }";
+  const std::vector inputs = {Tensor(DType::kF32, {140}), I64({70}, ShapeVector(70, 2))};
+  EXPECT_EQ(RunOn(Backend::kInterp, xir, inputs)[0].shape(), ShapeVector{2});
+}
+
 TEST(Driver, LegalityGoesByRankAndAttribute) {
   const std::string target =
       "onnx.Softmax rank<=2 axis=-1\nReduceMax\nReduceSum\nSub\nExp\nMul\nReciprocal\n";
@@ -139,6 +185,26 @@ TEST(Driver, SizesAreFollowedThroughFloatsOnlyWhileThatIsExact) {
   // In f32, 10 * 0.3 rounds to 3, though the exact product of the two floats is above 3.
   EXPECT_EQ(RunOn(Backend::kInterp, scaled_by("0.3"), {Tensor(DType::kF32, {10})})[0].shape(),
             ShapeVector{3});
+}
+
+TEST(Driver, ArithmeticOnSizesStillRoundsAndWraps) {
+  const std::string xir = R"(graph @main(%x: f32[n], %z: f32[m]) {
+    %n = Shape(%x)
+    %m = Shape(%z)
+    %real_n = Cast(%n) {dst_type = f32}
+    %real_m = Cast(%m) {dst_type = f32}
+    %a = Div(%real_n, f32[](3.0))
+    %b = Div(%real_m, f32[](3.0))
+    %gap = Sub(%a, %b)
+    %whole = Cast(%gap) {dst_type = i64}
+    %narrow = Cast(%n) {dst_type = i32}
+    %hash = Mul(%narrow, i32[](1103515245))
+    %digits = Rem(%hash, i32[](1000))
+    return %whole, %digits })";
+  const std::vector<Tensor> results =
+      RunOn(Backend::kInterp, xir, {Tensor(DType::kF32, {7}), Tensor(DType::kF32, {4})});
+  EXPECT_EQ(results[0].GetInt(0), static_cast<int64_t>(7.0F / 3 - 4.0F / 3));
+  EXPECT_EQ(results[1].GetInt(0), static_cast<int32_t>(7U * 1103515245U) % 1000);
 }
 
 TEST(Driver, NarrowWeightsAreNeitherWidenedNorBroadcast) {

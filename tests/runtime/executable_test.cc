@@ -107,6 +107,36 @@ TEST_P(Executables, ALoopStacksMoreTripsThanItFirstHadRoomFor) {
             (ShapeVector{0, 2}));
 }
 
+TEST_P(Executables, HalfPrecisionStorageSparesTheWorkingValuesOfAnOp) {
+  // The transposition puts the variance, which is far past f16's range, into a kernel of its own.
+  const Graph graph = Parse(R"(graph @main(%x: f32[4, 64, 40]) {
+    %normal = GroupNorm(%x) {groups = 32}
+    %turned = Transpose(%normal) {perm = [2, 1, 0]}
+    %y = Softmax(%turned)
+    return %y })");
+  const Tensor x = RandomTensor(DType::kF32, {4, 64, 40}, 1, -2e5, 2e5);
+  const Executable executable = ValueOrThrow(Compile(graph, backend(), {.store_f16 = true}));
+  EXPECT_TRUE(
+      AllClose(ValueOrThrow(executable.Run({x}))[0], RunOn(Backend::kInterp, graph, {x})[0], 1e-2));
+}
+
+TEST_P(Executables, WhatCannotRunIsRefusedByItsOp) {
+  EXPECT_THAT(
+      RunError(backend(), "graph @main(%x: string[2]) { %y = onnx.StringConcat(%x, %x) return %y }",
+               {}),
+      AllOf(HasSubstr("onnx.StringConcat"), HasSubstr("input \"x\" is string[2]")));
+  EXPECT_THAT(
+      RunError(backend(), "graph @main(%x: f32[2]) { %y = onnx.Bernoulli(%x) return %y }", {}),
+      AllOf(HasSubstr("onnx.Bernoulli"), testing::Not(HasSubstr("--keep"))));
+}
+
+TEST_P(Executables, ARangeWithAStepOfZeroIsAnError) {
+  const std::string xir =
+      "graph @main(%step: i64[]) { %y = onnx.Range(i64[](0), i64[](5), %step) return %y }";
+  EXPECT_EQ(RunOn(backend(), xir, {I64({}, {2})})[0], I64({3}, {0, 2, 4}));
+  EXPECT_THAT(RunError(backend(), xir, {I64({}, {0})}), HasSubstr("RequireNonZeroDivisor"));
+}
+
 TEST(CpuExecutable, ReusesTheMemoryOfAnOutputThatWasDropped) {
   const Executable executable = ValueOrThrow(
       Compile(Parse("graph @main(%x: f32[n]) { %y = Neg(%x) return %y }"), Backend::kCpu));

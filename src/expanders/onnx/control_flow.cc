@@ -109,14 +109,7 @@ NodePtrList CollectingLoop(const IrBuilder* ib) {
     std::erase(results, NodePtr());
     return results;
   };
-  NodePtrList results;
-  try {
-    results = ib->Loop(MaxTrips(ib), FirstCondition(ib), tensors, body);
-  } catch (const Error& error) {
-    // A node of the body has asked for the unavailable part, or for something else that unrolling
-    // gives.
-    return ib->Decline(error.what());
-  }
+  NodePtrList results = ib->Loop(MaxTrips(ib), FirstCondition(ib), tensors, body);
   if (std::ranges::count(appended, NodePtr()) > 0) {
     return ib->Decline("the loop does more than append to its sequence");
   }

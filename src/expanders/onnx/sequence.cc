@@ -22,8 +22,9 @@ ExpandFunc Reading(std::function<NodePtrList(const IrBuilder*, const NodePtrList
     Require(sequence->dtype() == DType::kOpaque || IsSequence(sequence),
             "expected a sequence, but found ", sequence->type());
     if (!IsSequence(sequence)) return ib->Decline(kFromOutside);
-    Require(std::ranges::none_of(*sequence->members(), IsUnavailable),
-            "the loop reads the sequence that it collects");
+    if (std::ranges::any_of(*sequence->members(), IsUnavailable)) {
+      return ib->Decline("the loop reads the sequence that it collects");
+    }
     return read(ib, *sequence->members());
   };
 }
