@@ -1,9 +1,11 @@
 // GLSL for Vulkan, with cures for what Vulkan leaves inexact.
 #include <array>
+#include <bit>
 #include <utility>
 
 #include "codegen/gpu/gpu_dialect.h"
 #include "fmt/format.h"
+#include "ir/tensor_text.h"
 #include "llvm/ADT/STLExtras.h"
 #include "support/strings.h"
 
@@ -34,8 +36,11 @@ class GlslDialect : public GpuDialect {
   std::string Literal(DType dtype, uint64_t bits) override {
     if (features().software && IsFloat(dtype) && bits == 0) return Convert(dtype, 1, kHiddenZero);
     std::string text = GpuDialect::Literal(dtype, bits);
-    if (dtype == DType::kF64 && text.starts_with('(')) text.insert(text.size() - 1, "lf");
-    return text;
+    if (!IsFloat(dtype) || !text.starts_with('(')) return text;
+    if (dtype == DType::kF64) return text.insert(text.size() - 1, "lf");
+    // glslang holds a literal as a double, and widens it without rounding it to f32 first.
+    return Text("(", FloatText(std::bit_cast<float>(static_cast<uint32_t>(bits)), DType::kF64),
+                "f)");
   }
 
   std::string Apply(const Operation& operation) override {
