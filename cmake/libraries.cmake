@@ -67,10 +67,12 @@ function(expander_add_bodies library)
   endif()
   target_sources(${library} PRIVATE $<TARGET_OBJECTS:${library}_bodies>)
   # Nothing refers to a registration, so a linker would leave its object file out of an archive.
+  # The alias is the one name that the library has both here and in an installed package.
+  string(REPLACE _ :: alias ${library})
   if(APPLE)
-    target_link_options(${library} INTERFACE LINKER:-force_load,$<TARGET_FILE:${library}>)
+    target_link_options(${library} INTERFACE LINKER:-force_load,$<TARGET_FILE:${alias}>)
   else()
     target_link_options(${library} INTERFACE
-                        LINKER:--whole-archive,$<TARGET_FILE:${library}>,--no-whole-archive)
+                        LINKER:--whole-archive,$<TARGET_FILE:${alias}>,--no-whole-archive)
   endif()
 endfunction()

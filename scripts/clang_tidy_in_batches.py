@@ -27,7 +27,8 @@ Flags = tuple[str, ...]
 def flags_of(command: str) -> Flags:
     """Those of parsing and warnings, without GCC's own or those of precompiled headers."""
     words = shlex.split(command.replace("-isystem ", "-isystem"))
-    return tuple(word for word in words if re.match("-(I|D|isystem|std=|W(?!invalid-pch|no-restrict))", word))
+    wanted = re.compile("-(I|D|isystem|std=|W(?!invalid-pch|no-restrict))")
+    return tuple(filter(wanted.match, words))
 
 
 def find_batches(build: Path, paths: list[Path]) -> list[tuple[Flags, list[Path]]]:

@@ -7,10 +7,11 @@ import xml.etree.ElementTree as ET
 
 import ml_dtypes
 import numpy as np
-import onnx
 import onnxruntime
 import pytest
 from harness import BUILD, EXPANDER, ROOT, check_folders, expander, run_model, write_model
+
+import onnx
 
 SOFTMAX = ROOT / "examples/softmax.xir"
 TRANSFORMER = ROOT / "examples/transformer.xir"

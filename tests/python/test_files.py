@@ -1,4 +1,4 @@
-"""Files as people save them work, bad ones are refused with their cause, and none is half written."""
+"""Files as people save them work, bad ones are refused with a cause, and none is half written."""
 
 import gzip
 import io
@@ -8,9 +8,10 @@ import subprocess
 import sys
 
 import numpy as np
-import onnx
 import pytest
 from harness import BUILD, EXPANDER, ROOT, expander, write_model
+
+import onnx
 
 XIR = (ROOT / "examples/softmax.xir").read_text()
 TARGET = (ROOT / "examples/small.target").read_text()
