@@ -166,9 +166,9 @@ class Program:
         return [o.array for o in self._operands if o and not o.is_constant]
 
     def add_to(self, batch, sizes):
-        """Adds the case to a `harness.Cases`."""
+        """Adds the case to a `harness.Cases`, and returns its name there."""
         model, tolerance = self.text(sizes), {"rtol": self._rtol, "atol": self._atol}
-        batch.add(self.ops[0], model, self.inputs, self._expected, **tolerance)
+        return batch.add(self.ops[0], model, self.inputs, self._expected, **tolerance)
 
 
 class Case(Program):

@@ -18,10 +18,15 @@ def listed_ops():
 @pytest.mark.parametrize("sizes", [Sizes.STATIC, Sizes.SYMBOLIC], ids=lambda sizes: sizes.value)
 @each_family
 def test_values(family, sizes, backend, cases):
-    runnable = [c for c in value_cases(family) if backend != "metal" or "f64" not in c.text(sizes)]
-    for case in harness.sample(runnable, backend, start=0 if sizes is Sizes.STATIC else 5):
-        case.add_to(cases, sizes)
-    cases.assert_pass(backend)
+    chosen = harness.sample(value_cases(family), backend, start=0 if sizes is Sizes.STATIC else 5)
+    by_name = {case.add_to(cases, sizes): case for case in chosen}
+    verdicts = cases.verdicts(backend)
+    for name, case in by_name.items():
+        # Metal has no f64, which also serves for roots and powers of 32- and 64-bit integers.
+        may_need_f64 = re.search(r"f64|%x0: [iu](32|64)", case.text(sizes))
+        if backend == "metal" and may_need_f64 and "has no f64" in verdicts[name].reason:
+            del verdicts[name]
+    harness.assert_all_pass(verdicts)
 
 
 @each_family
