@@ -99,6 +99,13 @@ std::optional<Tensor> TensorOf(const Attr& value) {
                         : Tensor::FromInts(dtype, shape, value.as<ShapeVector>());
 }
 
+std::optional<DType> WorkingDType(const Call& call) {
+  if (call.operands.empty()) return {};
+  const bool chooses = call.operands.size() == 3 && call.operands[0]->dtype() == DType::kBool &&
+                       call.operands[1]->dtype() == call.operands[2]->dtype();
+  return call.operands[chooses ? 1 : 0]->dtype();
+}
+
 void TakeParameters(MetaOp op, Call& call,
                     const std::function<Attr(const NodePtr&, bool as_sizes)>& read) {
   const MetaOpInfo& info = InfoOf(op);
@@ -156,7 +163,7 @@ NodePtrList Emitter::EmitCall(const Call& call) {
           ParameterValue(param, given != call.attrs.end() ? given->second : param.fallback)));
     }
   }
-  if (op == MetaOp::ReduceSum) args.push_back(EmitValue(/*skip_mode=*/false));
+  if (op == MetaOp::ReduceSum) args.push_back(EmitValue(false));  // skip_mode
   return {Forward(*op, call, args, {})};
 }
 

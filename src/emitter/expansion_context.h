@@ -51,6 +51,9 @@ inline EmitterPtr Borrow(Emitter* emitter) { return {EmitterPtr(), emitter}; }
 // A bool, a number or a list of them as a tensor, or nothing for any other value.
 std::optional<Tensor> TensorOf(const Attr& value);
 
+// The dtype that an op computes in: that of its first operand, but for a choice that of the cases.
+std::optional<DType> WorkingDType(const Call& call);
+
 // Moves the static parameters that follow a meta-op's operands into its attributes. `read` gives
 // the value of such a node, as sizes where the parameter may be symbolic.
 void TakeParameters(MetaOp op, Call& call,

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "emitter/expansion_context.h"
 #include "expander/expander.h"
 #include "expander/registry.h"
 #include "ir/xir_literals.h"
@@ -101,14 +102,6 @@ Attr Canonical(const Call& call, std::string_view name, const Attr& value) {
   return is_axis && value.as<SymInt>().max() < 0
              ? Attr(value.as<SymInt>() + call.operands[0]->rank())
              : value;
-}
-
-// The dtype that an op computes in: that of its first operand, but for a choice that of the cases.
-std::optional<DType> WorkingDType(const Call& call) {
-  if (call.operands.empty()) return {};
-  const bool chooses = call.operands.size() == 3 && call.operands[0]->dtype() == DType::kBool &&
-                       call.operands[1]->dtype() == call.operands[2]->dtype();
-  return call.operands[chooses ? 1 : 0]->dtype();
 }
 
 // Empty if `rule` takes the call.

@@ -143,8 +143,7 @@ FailurePtr Tracer::Illegal(const Call& call) const {
   const Call& blamed = blame_form ? *form : call;
   std::string reason = target_.why_not ? target_.why_not(blamed) : "";
   if (reason.empty()) reason = Text("the target does not take ", blamed.op);
-  const DType dtype = call.operands.empty() ? call.result_types.front().dtype
-                                            : call.operands[call.op == "Select" ? 1 : 0]->dtype();
+  const DType dtype = call.operands.empty() ? call.result_types.front().dtype : *WorkingDType(call);
   return std::make_shared<Failure>(
       Text(chain, "(", dtype, "): ", reason, ", and no alternative reaches the target"),
       Text(blamed.op, " ", dtype));

@@ -26,6 +26,8 @@ constexpr size_t kMaxGroupNodes = 3000;
 constexpr size_t kMaxInlinedReads = 64;
 constexpr int kMaxInlinedDepth = 128;
 constexpr size_t kMaxIndexSize = 200;
+// A sweep may repeat the arithmetic of those before it, so the source grows with their square.
+constexpr int kMaxReductions = 16;
 
 MetaOp OpOf(const Operation& node) { return *MetaOpNamed(node.op); }
 OpClass ClassOf(const Operation& node) { return InfoOf(OpOf(node)).op_class; }
@@ -130,6 +132,7 @@ class Fuser::Planner {
       if (!IsLiteral(operand) && !nest.reads.contains(operand)) added.insert(operand);
     }
     const auto stored = std::ranges::count(nest.group.members, true, &Group::Member::stored);
+    if (ClassOf(node) == OpClass::kReduction && nest.reductions == kMaxReductions) return false;
     return nest.reads.size() + added.size() + stored <= kMaxGroupTensors &&
            nest.group.members.size() + nest.group.inlined.size() < kMaxGroupNodes;
   }
@@ -295,6 +298,7 @@ class Fuser::Planner {
         nest.Axes(true) == 0 ? AddAxes(nest.group.axes, sizes, true) : nest.IndexInto(sizes, true);
     const bool is_product = ClassOf(node) == OpClass::kContraction;
     nest.has_product |= is_product;
+    nest.reductions += ClassOf(node) == OpClass::kReduction ? 1 : 0;
     nest.group.members.push_back({&node, index, inner, stored});
     ReadOperands(reader, node, {.access = {index}, .feeds_product = is_product}, inner);
   }

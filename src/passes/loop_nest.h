@@ -25,6 +25,7 @@ class LoopNest {
   Group group;
   std::map<ValueId, std::vector<Read>> reads;
   bool has_product = false;
+  int reductions = 0;
   // Whether it computes a constant.
   bool constant = false;
 

@@ -94,6 +94,13 @@ TEST(Fuse, SaysWhyNeighboursStayApart) {
   EXPECT_THAT(crossed.explanation, HasSubstr("it reduces other axes"));
 }
 
+TEST(Fuse, ALongChainOfRowOpsIsCutIntoKernelsOfAFewSweeps) {
+  std::string body;
+  for (int i = 0; i < 40; ++i) body += Text("%x", i + 1, " = Softmax(%x", i, ") ");
+  EXPECT_THAT(FuseBody("%x0: f32[n, 64]", body, "%x40").groups,
+              testing::AllOf(testing::Ge(4), testing::Le(10)));
+}
+
 TEST(Simplify, MergesEqualNodesAndDropsThoseThatUndoEachOther) {
   EXPECT_THAT(OpsIn(Expanded(R"(graph @main(%x: f16[2, 3]) {
     %wide = Cast(%x) {dst_type = f32}
