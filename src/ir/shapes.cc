@@ -23,6 +23,21 @@ SymInt ResolveBound(const SymInt& bound, const SymInt& size, const SymInt& low,
   return Min(Max(tame + size * IsLess(tame, 0), low), high);
 }
 
+bool IsClamped(const SymInt& size) {
+  return size.kind() == SymInt::Kind::kMin || size.kind() == SymInt::Kind::kMax ||
+         std::ranges::any_of(size.operands(), IsClamped);
+}
+
+// The plain span names `size` twice, which lets the pieces of a split add up again, but doubles the
+// expression with each slice of a slice. This one names it once.
+std::optional<SymInt> CompactSpan(const SymInt& size, const SymInt& begin, const SymInt& end) {
+  if (!begin.is_constant() || begin.min() <= -kMaxSize || begin.min() >= kMaxSize) return {};
+  const bool to_the_end = end == size || end.min() >= kMaxSize;
+  if (begin.min() < 0) return to_the_end ? std::optional(Min(-begin, size)) : std::nullopt;
+  if (to_the_end) return size - begin;
+  return end.max() < 0 && end.min() > -kMaxSize ? std::optional(size + end - begin) : std::nullopt;
+}
+
 bool IsSymbolic(const Attr& attr) {
   if (attr.kind() == Attr::Kind::kInt) return !attr.as<SymInt>().is_constant();
   return attr.kind() == Attr::Kind::kList &&
@@ -74,7 +89,9 @@ SliceRange ResolveSlice(const SymInt& size, const SymInt& begin, const SymInt& e
   const SymInt low = stride > 0 ? 0 : -1;
   const SymInt start = ResolveBound(begin, size, low, size + low);
   const SymInt stop = ResolveBound(end, size, low, size + low);
-  const SymInt span = stride > 0 ? stop - start : start - stop;
+  const std::optional<SymInt> compact =
+      stride > 0 && IsClamped(size) ? CompactSpan(size, begin, end) : std::nullopt;
+  const SymInt span = compact.value_or(stride > 0 ? stop - start : start - stop);
   return {start, CeilDiv(span == size ? size : Max(span, 0), step)};
 }
 

@@ -1,3 +1,5 @@
+#include <array>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -205,6 +207,21 @@ TEST(Driver, ArithmeticOnSizesStillRoundsAndWraps) {
       RunOn(Backend::kInterp, xir, {Tensor(DType::kF32, {7}), Tensor(DType::kF32, {4})});
   EXPECT_EQ(results[0].GetInt(0), static_cast<int64_t>(7.0F / 3 - 4.0F / 3));
   EXPECT_EQ(results[1].GetInt(0), static_cast<int32_t>(7U * 1103515245U) % 1000);
+}
+
+TEST(Driver, TheSizeOfASliceOfASliceStaysSmall) {
+  constexpr int64_t kEnd = INT64_MAX;
+  for (const auto& [begin, end, left] :
+       {std::array<int64_t, 3>{1, -1, 20}, {2, kEnd, 20}, {3, kEnd, 0}, {-7, kEnd, 7}}) {
+    std::string xir = "graph @main(%x0: f32[n]) { ";
+    for (int i = 0; i < 40; ++i) {
+      xir += Text("%x", i + 1, " = StridedSlice(%x", i, ") {begin = [", begin, "], end = [", end,
+                  "], strides = [1]} ");
+    }
+    EXPECT_EQ(
+        RunOn(Backend::kInterp, xir + "return %x40 }", {Tensor(DType::kF32, {100})})[0].size(),
+        left);
+  }
 }
 
 TEST(Driver, NarrowWeightsAreNeitherWidenedNorBroadcast) {
