@@ -101,6 +101,8 @@ class Device {
   virtual std::optional<IndexFault> Run(Batch& batch, std::span<double> microseconds) = 0;
   // The time that the device itself spent in the last `Run`, if it can tell.
   virtual std::optional<double> last_microseconds() const { return {}; }
+  // How long it must be kept busy before it runs at its full speed.
+  virtual double warm_up_microseconds() const { return 0; }
 };
 
 }  // namespace expander

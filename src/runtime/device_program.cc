@@ -45,6 +45,8 @@ class DeviceProgram final : public Program {
   std::vector<double> Time(const std::vector<Tensor>& inputs, int runs) override {
     SetInputs(inputs);
     RunOnDevice();
+    for (double busy = 0; busy < workspace_.device.warm_up_microseconds();)
+      busy += MicrosecondsOf([&] { RunOnDevice(); });
     const bool one_batch = plan_->segments.size() == 1 && kernels() > 0;
     std::vector<double> times(runs);
     for (double& time : times) {

@@ -60,6 +60,8 @@ class VulkanDevice : public Device {
   }
 
   std::optional<double> last_microseconds() const override { return last_microseconds_; }
+  // A GPU that has been idle for a few seconds runs at a fraction of its clock rate.
+  double warm_up_microseconds() const override { return gpu_.adapter.features.software ? 0 : 6e5; }
 
  private:
   Gpu& gpu_;
