@@ -182,8 +182,8 @@ class GlslDialect : public GpuDialect {
   static constexpr auto kNativeHalves = std::to_array<Definition>({
       {"to_f16", "#define to_f16 f16"},
       {"pack_halves", "#define pack_halves(low, high) packFloat2x16(f16vec2(f16(low), f16(high)))"},
-      // Some drivers take f32(f16(x)) for x.
-      {"round_to_f16", "#define round_to_f16(x) low_half(pack_halves(x, x))"},
+      // Some drivers take a conversion there and back for none. They cannot know that z is 0.
+      {"round_to_f16", "#define round_to_f16(x) low_half(pack_halves(x, x) ^ gl_WorkGroupID.z)"},
   });
 
   // Adding 2^13 times the leading bit pushes out the bits that an f16 lacks.

@@ -2,7 +2,7 @@
 // shared memory, and fetches the next slabs into registers while it multiplies these.
 #include <algorithm>
 #include <array>
-#include <cstdlib>
+#include <span>
 
 #include "codegen/gpu/schedules.h"
 #include "fmt/format.h"
@@ -57,8 +57,8 @@ struct Tiling {
   int depth;
 };
 // The largest first.
-constexpr std::array kMatrixTilings = {Tiling{{2, 2}, {4, 4}, 32}, Tiling{{2, 2}, {2, 2}, 32}};
-constexpr std::array kThreadTilings = {Tiling{{16, 16}, {2, 2}, 8}, Tiling{{16, 16}, {1, 1}, 16},
+constexpr std::array kMatrixTilings = {Tiling{{1, 4}, {8, 2}, 32}, Tiling{{2, 2}, {2, 2}, 32}};
+constexpr std::array kThreadTilings = {Tiling{{16, 16}, {2, 2}, 16}, Tiling{{16, 16}, {1, 1}, 16},
                                        Tiling{{8, 8}, {1, 1}, 16}};
 
 class Tiler {
@@ -84,7 +84,7 @@ class Tiler {
     for (const Tiling& tiling :
          matrices_ ? std::span<const Tiling>(kMatrixTilings) : kThreadTilings) {
       tiling_ = tiling;
-      const int shared_bytes = 2 * (SlabWords(0) + SlabWords(1)) * kVectorBytes;
+      const int shared_bytes = (SlabWords(0) + SlabWords(1)) * kVectorBytes;
       const bool fits = Threads() <= shader.features().max_threads &&
                         shared_bytes <= shader.features().shared_memory_bytes;
       const bool filled = Typical(Extent(0)) * 2 > Tile(0) && Typical(Extent(1)) * 2 > Tile(1);
@@ -95,17 +95,23 @@ class Tiler {
   Launch Print() {
     PlaceThread();
     StartSums();
-    // Two slabs of each side take turns, so that one barrier a round is enough.
-    shader_.Share({"u32x4", "slabs", 2 * (SlabWords(0) + SlabWords(1))});
+    shader_.Share({"u32x4", "slabs", SlabWords(0) + SlabWords(1)});
     for (const int side : {0, 1})
       shader_.Line("u32x4 next_", sides_[side].name, "[", Fetches(side), "];");
     const SymInt rounds = CeilDiv(kernel_.CountOf(reduced_), tiling_.depth);
     shader_.CountIterations(rounds);
-    const std::string last = shader_.Index(rounds);
-    shader_.Scope(Text("for (i32 turn = 0; turn <= ", last, "; ++turn)"), [&] {
-      shader_.Scope(Text("if (turn < ", last, ")"), [&] { Fetch(0), Fetch(1); });
-      shader_.Scope("if (turn > 0)", [&] { matrices_ ? MultiplyMatrices() : MultiplyQuads(); });
-      shader_.Scope(Text("if (turn < ", last, ")"), [&] { Stage(0), Stage(1); });
+    const auto fetch = [&](const std::string& turn) {
+      shader_.Line("i32 term = ", turn, " * ", tiling_.depth, ";");
+      for (const int side : {0, 1}) Fetch(side);
+    };
+    const std::string end = shader_.Index(rounds);
+    shader_.Scope(Text("if (", end, " > 0)"), [&] { fetch("0"); });
+    shader_.Scope(Text("for (i32 turn = 0; turn < ", end, "; ++turn)"), [&] {
+      for (const int side : {0, 1}) Stage(side);
+      shader_.Line("sync_group();");
+      // A branch here would let a compiler put the loads off until they are needed.
+      fetch(Text("min(turn + 1, ", end, " - 1)"));
+      matrices_ ? MultiplyMatrices() : MultiplyQuads();
       shader_.Line("sync_group();");
     });
     matrices_ ? FinishMatrices() : FinishQuads();
@@ -133,11 +139,9 @@ class Tiler {
   int Fetches(int side) const {
     return (Lines(side) * LineWords(side) + Threads() - 1) / Threads();
   }
-  std::string SlabIndex(int side, const std::string& turn, const std::string& line,
-                        const std::string& word) const {
-    return fmt::format("({0} & 1) * {1} + {2} + ({3}) * {4} + i32(u32({3}) / {5}u) + {6}", turn,
-                       SlabWords(0) + SlabWords(1), side * SlabWords(0), line, LineWords(side),
-                       LinesPerPad(), word);
+  std::string SlabIndex(int side, const std::string& line, const std::string& word) const {
+    return fmt::format("{0}u + u32({1}) * {2}u + u32({1}) / {3}u + u32({4})", side * SlabWords(0),
+                       line, LineWords(side), LinesPerPad(), word);
   }
   // Where a worker's block starts within the tile. Workers' blocks alternate.
   std::string BlockStart(int side, const std::string& block) const {
@@ -212,7 +216,7 @@ class Tiler {
     const Side& side = sides_[number];
     const Instr& value = kernel_[side.value];
     Span across{side.axes, "tile_" + side.name, Tile(number)};
-    Span along{reduced_, Text("turn * ", tiling_.depth), tiling_.depth};
+    Span along{reduced_, "term", tiling_.depth};
     if (!side.along_depth) std::swap(across, along);
     across.first += " + line";
     along.first += Text(" + word * ", run_);
@@ -240,7 +244,7 @@ class Tiler {
 
   void Stage(int side) {
     ForFetches(side, [&](const std::string& next) {
-      shader_.Line("slabs[", SlabIndex(side, "turn", "line", "word"), "] = ", next, ";");
+      shader_.Line("slabs[", SlabIndex(side, "line", "word"), "] = ", next, ";");
     });
   }
 
@@ -267,12 +271,12 @@ class Tiler {
     ForSumsOfQuads([&] { shader_.Line("sums[m][n][y][x] = ", shader_.Zero(dtype_), ";"); });
   }
 
-  // The vector at which a block's terms start in the slab of the last turn, `line` lines further.
+  // The vector at which a block's terms start in its slab, `line` lines further.
   std::string BlockIndex(int side, const std::string& line) const {
     std::string across = BlockStart(side, "block");
     std::string along = Text("k * ", BlockSide());
     if (!sides_[side].along_depth) std::swap(across, along);
-    return SlabIndex(side, "(turn - 1)", Text(across, " + ", line), Text(along, " / ", run_));
+    return SlabIndex(side, Text(across, " + ", line), Text(along, " / ", run_));
   }
 
   void MultiplyMatrices() {
