@@ -97,6 +97,23 @@ def test_widened_integers_compare_with_constants(cases, gpu):
     cases.assert_pass(gpu)
 
 
+def test_clamps_go_only_where_they_are_idle(cases, gpu):
+    body = """
+    %size = Abs(%a)
+    %small = Minimum(%size, f32[](4.0))
+    %divisor = Add(%small, f32[](1.0))
+    %ratio = Div(f32[](-3.0), %divisor)
+    %idle = Minimum(%ratio, f32[](-0.5))
+    %y = Maximum(%idle, f32[](-2.0))
+    """
+
+    def formula(a):
+        return np.maximum(np.float32(-3) / (np.minimum(abs(a), 4) + 1), -2)
+
+    add(cases, body, formula, [[np.float32([0, 0.75, -1, 3, -np.inf, np.nan])]], rtol=0, atol=0)
+    cases.assert_pass(gpu)
+
+
 def test_halves_round_to_nearest_even(cases, gpu):
     halves = np.arange(0x7C00, dtype=np.uint16).view(np.float16).astype(np.float32)
     ties = np.float32([*(halves[1:] + halves[:-1]) / 2, 65520, 65519, 1e9, np.inf, np.nan])

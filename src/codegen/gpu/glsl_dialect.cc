@@ -58,6 +58,11 @@ class GlslDialect : public GpuDialect {
     return GpuDialect::Apply(operation);
   }
 
+  std::string TameQuotient(const std::string& a, const std::string& b) override {
+    return features().software ? GpuDialect::TameQuotient(a, b)
+                               : Text("divide_tame(", a, ", ", b, ")");
+  }
+
   std::string Words(int buffer, bool /*written*/, int words) override {
     views_.emplace(buffer, words);
     return Text("b", buffer, "x", words);
@@ -206,6 +211,12 @@ class GlslDialect : public GpuDialect {
   precise f32 rough = a / b;
   precise f32 fine = rough + fma(-b, rough, a) / b;
   return abs(fine) > 0.0 ? fine : rough;
+})"},
+      {"divide_tame", R"(f32 divide_tame(f32 a, f32 b) {
+  precise f32 inverse = 1.0 / b;
+  precise f32 rough = a * inverse;
+  precise f32 fine = fma(fma(-b, rough, a), inverse, rough);
+  return fine;
 })"},
       {"square_root", R"(f32 square_root(f32 x) {
   precise f32 rough = sqrt(x);

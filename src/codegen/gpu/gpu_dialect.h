@@ -39,6 +39,10 @@ class GpuDialect : public Dialect {
   std::string Type(DType dtype, int lanes) override;
   // The type of a variable, whose arithmetic must not be contracted.
   virtual std::string Variable(DType dtype) { return Type(dtype, 1); }
+  // The f32 `a` / `b`, where both are far from 0 and from infinity.
+  virtual std::string TameQuotient(const std::string& a, const std::string& b) {
+    return Apply({MetaOp::Div, DType::kF32, DType::kF32, {a, b}});
+  }
   // Buffer number `buffer` as an array of vectors of so many 32-bit words.
   virtual std::string Words(int buffer, bool written, int words) = 0;
   // The whole source. `launch` has all but that.

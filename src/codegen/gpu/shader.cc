@@ -35,7 +35,7 @@ SymInt PowerOfTwoFor(const SymInt& value, int64_t limit) {
 
 // The printer's own names for axes 8 and 16 are those of types.
 Shader::Shader(const Kernel& kernel, GpuDialect& dialect)
-    : Printer(kernel, dialect), kernel_(kernel), dialect_(dialect) {
+    : Printer(kernel, dialect), kernel_(kernel), dialect_(dialect), ranges_(kernel) {
   for (size_t axis = 0; axis < kernel.axes.size(); ++axis)
     Name(kernel.axes[axis].index, Text("x", axis));
 }
@@ -116,6 +116,9 @@ void Shader::Print(InstrId id, const Lanes& lanes, const std::string& condition)
     case Kind::kTest:
       return Define(id, Test(instr.guards));
     case Kind::kApply:
+      if (ranges_.IsIdleClamp(instr)) return Define(id, operands[0]);
+      if (ranges_.IsTameQuotient(instr))
+        return Define(id, dialect_.TameQuotient(operands[0], operands[1]));
       return Define(id, Apply(instr, operands, 1));
     case Kind::kCheckedIndex:
       return CheckIndex(id);

@@ -9,6 +9,7 @@
 
 #include "codegen/gpu/gpu_dialect.h"
 #include "codegen/gpu/lanes.h"
+#include "codegen/gpu/value_ranges.h"
 #include "codegen/printer.h"
 
 namespace expander {
@@ -110,6 +111,7 @@ class Shader : public Printer {
 
   const Kernel& kernel_;
   GpuDialect& dialect_;
+  ValueRanges ranges_;
   Variables values_;
   std::vector<SharedArray> shared_;
   std::vector<SizeLimit> limits_;
