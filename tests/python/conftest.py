@@ -1,3 +1,5 @@
+import os
+
 import harness
 import pytest
 
@@ -6,7 +8,7 @@ import pytest
 def _settings():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("EXPANDER_CACHE_DIR", str(harness.BUILD / "kernel-cache"))
-        patch.setenv("EXPANDER_VULKAN_VALIDATE", "1")
+        patch.setenv("EXPANDER_VULKAN_VALIDATE", os.environ.get("EXPANDER_VULKAN_VALIDATE", "1"))
         yield
 
 

@@ -40,6 +40,11 @@ struct Mapping {
   SymInt obstacle;
 };
 
+// Narrow elements leave less time for each, so the cost of merging is spread over more of them.
+int ShareOf(const Lanes& lanes) {
+  return std::clamp(4 * lanes.count, kUsualShare, kLargestHeldShare);
+}
+
 // The axis along which an element-wise kernel reads, if it writes along another.
 std::optional<size_t> CrossingAxis(const Kernel& kernel) {
   const Instr* load = WidestLoad(kernel, AllInstrs(kernel));
@@ -70,7 +75,7 @@ class Sweeper {
     }
     const SymInt length = kernel_.CountOf(reduced_);
     const bool may_grow = RereadsRows() && !interleaved_ && length.is_constant();
-    const int64_t wanted = may_grow ? CeilDiv(length, kUsualShare).constant() : 0;
+    const int64_t wanted = may_grow ? CeilDiv(length, ShareOf(BestLanes())).constant() : 0;
     threads_ = shader.Threads(static_cast<int>(
         std::max<int64_t>(PowerOfTwoFor(wanted, kLargestTeam).constant(), kUsualThreads)));
   }
@@ -122,13 +127,15 @@ class Sweeper {
             CeilDiv(RunsIn(kernel_, InnermostAxis(), lanes), threads_ / kPatchSide)};
   }
 
+  Lanes BestLanes() const {
+    if (kernel_.CountOf(kernel_.all_axes()).max() < kLeastVectorisedPoints) return {};
+    const bool across_rows = reduced_ == 0 || interleaved_;
+    return WidestLanes(kernel_, kernel_.AxesIn(across_rows ? parallel_ : reduced_).back());
+  }
+
   // The best first. The last suits all sizes.
   std::vector<Mapping> Mappings() const {
-    Lanes lanes;
-    if (kernel_.CountOf(kernel_.all_axes()).max() >= kLeastVectorisedPoints) {
-      const bool across_rows = reduced_ == 0 || interleaved_;
-      lanes = WidestLanes(kernel_, kernel_.AxesIn(across_rows ? parallel_ : reduced_).back());
-    }
+    const Lanes lanes = BestLanes();
     std::vector<Mapping> mappings;
     if (const std::optional<Mapping> held = Holding(Streaming(lanes))) mappings.push_back(*held);
     if (mappings.empty() || mappings.back().obstacle != 0) mappings.push_back(Streaming(lanes));
@@ -146,7 +153,7 @@ class Sweeper {
       mapping.rows = kernel_.CountOf(OutsidePatch()) * down * across * threads_;
     }
     const SymInt length = CeilDiv(kernel_.CountOf(reduced_), parts_);
-    SymInt wanted = CeilDiv(length, kUsualShare);
+    SymInt wanted = CeilDiv(length, ShareOf(lanes));
     if (interleaved_) {
       const SymInt rows = Max(mapping.rows, 1);
       const SymInt side_by_side = PowerOfTwoFor(FloorDiv(rows, parts_), kCoalescedThreads);
@@ -167,11 +174,12 @@ class Sweeper {
       return mapping;
     }
     if (interleaved_) return {};
-    mapping.held_steps = kUsualShare / mapping.lanes.count;
+    mapping.held_steps = ShareOf(mapping.lanes) / mapping.lanes.count;
     // The team grows with the row until it can grow no more.
     const SymInt length = kernel_.CountOf(reduced_);
-    mapping.obstacle =
-        mapping.obstacle + IsLess(mapping.team.max() * kUsualShare, length) + IsLess(length, 1);
+    mapping.obstacle = mapping.obstacle +
+                       IsLess(mapping.team.max() * ShareOf(mapping.lanes), length) +
+                       IsLess(length, 1);
     return mapping;
   }
 
