@@ -135,8 +135,9 @@ class Emitter {
   // A tensor constant for a `Tensor`, an absent operand for null, else a value node.
   virtual NodePtr EmitValue(const ValuePtr& value) = 0;
 
-  // The optional hook, through which every op arrives. By default a meta-op goes to `EmitOp` and a
-  // composite is replaced by its definition. Override it to keep composites, `If` or `Loop`.
+  // The optional hook, through which builders and the driver send their ops; `Emit` bypasses it. By
+  // default a meta-op goes to `EmitOp` and a composite is replaced by its definition. Override it
+  // to keep composites, `If` or `Loop`.
   virtual NodePtrList EmitCall(const Call& call);
 
  protected:

@@ -259,8 +259,6 @@ class IrBuilder {
   EmitterPtr e;  // NOLINT(readability-identifier-naming): the name is MindSpore's.
 
  private:
-  friend class ExpansionContext;
-
   const Attr& RequiredAttr(std::string_view key) const;
   ExpansionContext& context() const;
   NodePtr EmitMeta(MetaOp op, NodePtrList operands, std::initializer_list<Param> params) const;
@@ -269,7 +267,6 @@ class IrBuilder {
   const NodePtrList* inputs_ = nullptr;
   const Attrs* attrs_ = nullptr;
   std::string processor_;
-  ExpansionContext* context_ = nullptr;
 };
 
 // The builder behind `REG_EXPANDER_FUNC`.

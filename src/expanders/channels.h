@@ -3,6 +3,7 @@
 #define EXPANDER_EXPANDERS_CHANNELS_H_
 
 #include <cstdint>
+#include <string_view>
 
 #include "expander/ir_builder.h"
 #include "expanders/axes.h"
@@ -11,9 +12,8 @@ namespace expander {
 
 // Lays `values` out to broadcast along `axis` of `x`.
 inline NodePtr AlongChannels(const IrBuilder* ib, const NodePtr& values, const NodePtr& x,
-                             int64_t axis) {
-  return AlignedAt(ib, WithShape(ib, values, "one value per channel", {x->dim(axis)}), axis,
-                   x->rank());
+                             int64_t axis, std::string_view name = "one value per channel") {
+  return AlignedAt(ib, WithShape(ib, values, name, {x->dim(axis)}), axis, x->rank());
 }
 
 inline ShapeVector AxesOtherThan(int64_t axis, const NodePtr& x) {

@@ -126,12 +126,6 @@ inline NodePtr WithTrailingAxes(const IrBuilder* ib, const NodePtr& x, int64_t c
   return ib->Reshape(x, Joined({x->shape(), Dims(count, 1)}));
 }
 
-// One value per channel, laid out to broadcast against x [N, C, ...].
-inline NodePtr PerChannel(const IrBuilder* ib, const NodePtr& values, std::string_view name,
-                          const NodePtr& x) {
-  return WithTrailingAxes(ib, WithShape(ib, values, name, {x->dim(1)}), x->rank() - 2);
-}
-
 // The float type in which to compute on elements of `dtype`.
 inline DType WorkingFloat(DType dtype) { return dtype == DType::kF64 ? dtype : DType::kF32; }
 

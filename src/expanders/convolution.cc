@@ -1,6 +1,7 @@
 // Convolutions of x [N, C, spatial...].
 #include "expander/ir_builder.h"
 #include "expanders/axes.h"
+#include "expanders/channels.h"
 #include "expanders/conventions.h"
 #include "expanders/sliding_window.h"
 
@@ -14,7 +15,7 @@ SlidingWindow FilterWindow(const IrBuilder* ib) {
 }
 
 NodePtr WithBias(const IrBuilder* ib, const NodePtr& y) {
-  return ib->has_input(2) ? y + PerChannel(ib, ib->input(2), "a bias", y) : y;
+  return ib->has_input(2) ? y + AlongChannels(ib, ib->input(2), y, 1, "a bias") : y;
 }
 
 // w is [O, C/groups, window...].

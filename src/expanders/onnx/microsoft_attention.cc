@@ -4,6 +4,7 @@
 #include "expander/ir_builder.h"
 #include "expanders/attention.h"
 #include "expanders/axes.h"
+#include "expanders/channels.h"
 #include "expanders/conventions.h"
 
 #define EXPANDER_MASKED_ATTENTION_ATTRS \
@@ -254,7 +255,8 @@ NodePtr UpdatedCache(const IrBuilder* ib, const NodePtr& past, const NodePtr& fr
 }
 
 NodePtr Sinks(const IrBuilder* ib, const NodePtr& query) {
-  if (ib->has_input(kHeadSink)) return PerChannel(ib, ib->input(kHeadSink), "head_sink", query);
+  if (ib->has_input(kHeadSink))
+    return AlongChannels(ib, ib->input(kHeadSink), query, 1, "head_sink");
   return ib->attr<int64_t>("smooth_softmax") == 1 ? ib->Scalar(0, query->dtype()) : ib->None();
 }
 

@@ -1,5 +1,6 @@
 // ONNX's normalisations.
 #include "expander/ir_builder.h"
+#include "expanders/channels.h"
 #include "expanders/conventions.h"
 
 namespace expander {
@@ -74,8 +75,8 @@ REG_EXPANDER_FUNC("onnx.InstanceNormalization")
       const auto& x = ib->input(0);
       RequireRankAtLeast(x, "an input", 3);
       return {ib->Apply("LayerNorm",
-                        {x, PerChannel(ib, ib->input(1), "a scale", x),
-                         PerChannel(ib, ib->input(2), "a bias", x)},
+                        {x, AlongChannels(ib, ib->input(1), x, 1, "a scale"),
+                         AlongChannels(ib, ib->input(2), x, 1, "a bias")},
                         PassOn(ib, {"epsilon"}, {{"axis", 2}}))};
     });
 
