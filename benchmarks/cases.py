@@ -49,7 +49,8 @@ class Case:
         arrays = {}
         for name in self.inputs:
             values = generator.standard_normal(self.shape(name, rows, columns), dtype=np.float32)
-            values = np.abs(values) + 0.5 if name in self.positive else values
+            if name in self.positive:
+                values[...] = np.abs(values) + 0.5
             values *= 20 if self.dtype == "i8" else 1
             arrays[name] = values.astype(NUMPY_DTYPES[self.dtype or dtype])
         return arrays

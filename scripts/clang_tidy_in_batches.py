@@ -60,11 +60,13 @@ def findings(flags: Flags, sources: list[Path]) -> str:
 def main(arguments: list[str]) -> int:
     build, *paths = (Path(argument).resolve() for argument in arguments)
     batches = sorted(find_batches(build, paths or [ROOT]), key=lambda batch: -len(batch[1]))
+    at_fault = 0
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        reports = [report for report in pool.map(lambda b: findings(*b), batches) if report]
-    print(*reports, sep="", end="")
-    print(f"clang-tidy: {sum(len(s) for _, s in batches)} files, {len(reports)} batches at fault")
-    return 1 if reports or not batches else 0
+        for report in filter(None, pool.map(lambda batch: findings(*batch), batches)):
+            print(report, end="", flush=True)
+            at_fault += 1
+    print(f"clang-tidy: {sum(len(s) for _, s in batches)} files, {at_fault} batches at fault")
+    return 1 if at_fault or not batches else 0
 
 
 if __name__ == "__main__":
