@@ -348,7 +348,7 @@ Launch Shader::Finish(const SymInt& workgroups, int threads) {
   const SymInt layers = Max(CeilDiv(workgroups, features().max_workgroups), 1);
   launch.grid = {CeilDiv(workgroups, layers), layers, 1};
 
-  constexpr char kElements[] = "elements in one tensor on a GPU";
+  static constexpr char kElements[] = "elements in one tensor on a GPU";
   Limit({kernel_.CountOf(kernel_.all_axes() & ~kernel_.reduced_axes()), kMaxIndex, kElements});
   for (const KernelBuffer& buffer : kernel_.buffers) Limit({buffer.elements, kMaxIndex, kElements});
   launch.limits = limits_;
