@@ -53,7 +53,9 @@ class Executable::Impl {
     for (const ValueId id : graph_.body.results) RequireNumeric(graph_, id, "output");
     if (has_unranked_input_) return;
     try {
-      programs_.push_back({{bindings_}, compiler_->Compile(graph_, bindings_)});
+      // Not in one expression: GCC 12 destroys a nested aggregate twice if a later member throws.
+      std::unique_ptr<Program> program = compiler_->Compile(graph_, bindings_);
+      programs_.emplace_back(Key{bindings_}, std::move(program));
     } catch (const NeedsBindings& error) {
       needs_ = error.names();
     }

@@ -6,7 +6,7 @@ Each graph runs with fixed sizes, and again with symbolic ones, where the kernel
 import harness
 import numpy as np
 import pytest
-import torch
+from op_oracles import in_torch, load_torch
 
 pytestmark = pytest.mark.parametrize(
     "gpu", [name for name in harness.BACKENDS if name in ("vulkan", "metal")]
@@ -50,7 +50,11 @@ def exactly(formula):
 
 
 def softmax(axis):
-    return exactly(lambda x: torch.softmax(torch.from_numpy(x), axis).numpy())
+    def formula(x):
+        exp = np.exp(x - x.max(axis, keepdims=True))
+        return exp / exp.sum(axis, keepdims=True)
+
+    return exactly(formula)
 
 
 def test_vectors_of_every_width(cases, gpu):
@@ -188,16 +192,24 @@ def test_convolutions(cases, gpu):
         body = f"%h = Conv(%a, %b) {{{window}, groups = {groups}}}\n"
         body += f"%y = Conv(%h, %b) {{{window}, groups = {groups}}}"
 
+        @in_torch
         def twice(x, w, groups=groups):
-            x, w = torch.from_numpy(x), torch.from_numpy(w)
             for _ in range(2):
-                x = torch.conv2d(x, w, None, (1, 2), 1, 1, groups)
-            return x.numpy()
+                x = load_torch().conv2d(x, w, None, (1, 2), 1, 1, groups)
+            return x
 
         weights = whole(16, 16 // groups, 3, 3, dtype=dtype, limit=2)
         data = [[whole(2, 16, 9, 21, dtype=dtype, limit=2), weights]]
         symbols = ["n, 16, h, w", f"16, {16 // groups}, 3, 3"]
-        add(cases, body, exactly(twice), data, symbols, rtol=0, atol=0)
+        add(
+            cases,
+            body,
+            exactly(lambda x, w, twice=twice: twice(x, w)[0]),
+            data,
+            symbols,
+            rtol=0,
+            atol=0,
+        )
     cases.assert_pass(gpu)
 
 
