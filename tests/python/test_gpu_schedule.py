@@ -88,6 +88,7 @@ def test_vectors_through_views(cases, gpu):
 def test_division_and_roots_are_correctly_rounded(cases, gpu):
     special = [0, -0.0, np.inf, -np.inf, np.nan, 1, 3, 2e38]
     a, b = (np.float32([*normal(4096), *x.flat]) for x in np.meshgrid(special, special[:-1]))
+    a[0], b[0] = 3e30, 2e38
     with np.errstate(all="ignore"):
         add(cases, "%y = Div(%a, %b)", np.divide, [[a, b]], rtol=0, atol=0)
         add(cases, "%y = Sqrt(%a)", np.sqrt, [[a]], rtol=0, atol=0)

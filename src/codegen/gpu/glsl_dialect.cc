@@ -206,8 +206,12 @@ class GlslDialect : public GpuDialect {
 
   // The built-in results are a few ULP off, so 6 / 3 may fall short of 2. One Newton step on the
   // exact residual mends that. It gives NaN or loses a sign only where nothing needed mending.
+  // The reciprocal of a divisor past 2^126 would be flushed to 0.
   static constexpr auto kRefinements = std::to_array<Definition>({
-      {"divide", R"(f32 divide(f32 a, f32 b) {
+      {"divide", R"(f32 divide(f32 dividend, f32 divisor) {
+  f32 scale = abs(divisor) > 8e37 ? 0.25 : 1.0;
+  precise f32 a = dividend * scale;
+  precise f32 b = divisor * scale;
   precise f32 rough = a / b;
   precise f32 fine = rough + fma(-b, rough, a) / b;
   return abs(fine) > 0.0 ? fine : rough;

@@ -352,9 +352,12 @@ class Sweeper {
     };
     if (subgroup > 1 && middle != low) {
       const std::string bits = shader_.Bitcast(DType::kU32, dtype, total);
-      merge(Text(middle.is_constant() && low.is_constant() ? "UNROLL " : "", "for (i32 bit = ",
-                 shader_.Index(low), "; bit < ", shader_.Index(middle), "; bit *= 2)"),
-            shader_.Bitcast(dtype, DType::kU32, Text("shuffle_xor(", bits, ", bit)")));
+      // NVIDIA's compiler spends most of a minute on a doubling loop whose end is an argument.
+      shader_.Unrolled("level", std::countr_zero<unsigned>(subgroup), [&] {
+        shader_.Line("i32 bit = 1 << level;");
+        merge(Text("if (bit >= ", shader_.Index(low), " && bit < ", shader_.Index(middle), ")"),
+              shader_.Bitcast(dtype, DType::kU32, Text("shuffle_xor(", bits, ", bit)")));
+      });
     }
     if (middle == high) return;
     // Two arrays take turns, so that no thread must wait for the others to finish reading.
