@@ -181,7 +181,7 @@ def test_matrix_products(cases, gpu):
 def test_the_largest_tiles(cases, gpu):
     for dtype in (np.float32, np.float16):
         data = [
-            [whole(130, 70, 16, dtype=dtype, limit=9), whole(130, 16, 72, dtype=dtype, limit=9)]
+            [whole(130, 68, 16, dtype=dtype, limit=9), whole(130, 16, 72, dtype=dtype, limit=9)]
         ]
         add(cases, "%y = MatMul(%a, %b)", np.matmul, data, rtol=0, atol=0)
     cases.assert_pass(gpu)

@@ -352,7 +352,6 @@ class Sweeper {
     };
     if (subgroup > 1 && middle != low) {
       const std::string bits = shader_.Bitcast(DType::kU32, dtype, total);
-      // NVIDIA's compiler spends most of a minute on a doubling loop whose end is an argument.
       shader_.Unrolled("level", std::countr_zero<unsigned>(subgroup), [&] {
         shader_.Line("i32 bit = 1 << level;");
         merge(Text("if (bit >= ", shader_.Index(low), " && bit < ", shader_.Index(middle), ")"),

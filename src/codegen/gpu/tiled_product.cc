@@ -88,7 +88,11 @@ class Tiler {
       const bool fits = Threads() <= shader.features().max_threads &&
                         shared_bytes <= shader.features().shared_memory_bytes;
       const bool filled = Typical(Extent(0)) * 2 > Tile(0) && Typical(Extent(1)) * 2 > Tile(1);
-      if (fits && filled && Typical(Workgroups()) >= kEnoughTiles) break;
+      // Many sums in a thread, with a test around each load and store, take drivers long to build.
+      const bool plain = matrices_ || tiling.blocks[0] == 1 ||
+                         (IsWholeRuns(Extent(0)) && IsWholeRuns(Extent(1)) &&
+                          IsWholeRuns(kernel_.CountOf(reduced_)));
+      if (fits && filled && plain && Typical(Workgroups()) >= kEnoughTiles) break;
     }
   }
 
@@ -119,6 +123,9 @@ class Tiler {
   }
 
  private:
+  bool IsWholeRuns(const SymInt& extent) const {
+    return extent.is_constant() && Mod(extent, run_) == 0;
+  }
   int BlockSide() const { return matrices_ ? kMatrixSide : kQuad; }
   int WorkerThreads() const { return matrices_ ? shader_.features().subgroup_size : 1; }
   int Threads() const { return tiling_.workers[0] * tiling_.workers[1] * WorkerThreads(); }
