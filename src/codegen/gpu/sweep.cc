@@ -40,8 +40,9 @@ struct Mapping {
   SymInt obstacle;
 };
 
-// Narrow elements leave less time for each, so the cost of merging is spread over more of them.
-int ShareOf(const Lanes& lanes) {
+// Narrow elements leave less time for each, so the cost of merging many totals is spread over more.
+int ShareOf(const Kernel& kernel, const Lanes& lanes) {
+  if (std::ranges::count_if(kernel.instrs, &Instr::combines) <= 2) return kUsualShare;
   return std::clamp(4 * lanes.count, kUsualShare, kLargestHeldShare);
 }
 
@@ -75,7 +76,7 @@ class Sweeper {
     }
     const SymInt length = kernel_.CountOf(reduced_);
     const bool may_grow = RereadsRows() && !interleaved_ && length.is_constant();
-    const int64_t wanted = may_grow ? CeilDiv(length, ShareOf(BestLanes())).constant() : 0;
+    const int64_t wanted = may_grow ? CeilDiv(length, ShareOf(kernel_, BestLanes())).constant() : 0;
     threads_ = shader.Threads(static_cast<int>(
         std::max<int64_t>(PowerOfTwoFor(wanted, kLargestTeam).constant(), kUsualThreads)));
   }
@@ -153,7 +154,7 @@ class Sweeper {
       mapping.rows = kernel_.CountOf(OutsidePatch()) * down * across * threads_;
     }
     const SymInt length = CeilDiv(kernel_.CountOf(reduced_), parts_);
-    SymInt wanted = CeilDiv(length, ShareOf(lanes));
+    SymInt wanted = CeilDiv(length, ShareOf(kernel_, lanes));
     if (interleaved_) {
       const SymInt rows = Max(mapping.rows, 1);
       const SymInt side_by_side = PowerOfTwoFor(FloorDiv(rows, parts_), kCoalescedThreads);
@@ -174,11 +175,11 @@ class Sweeper {
       return mapping;
     }
     if (interleaved_) return {};
-    mapping.held_steps = ShareOf(mapping.lanes) / mapping.lanes.count;
+    mapping.held_steps = ShareOf(kernel_, mapping.lanes) / mapping.lanes.count;
     // The team grows with the row until it can grow no more.
     const SymInt length = kernel_.CountOf(reduced_);
     mapping.obstacle = mapping.obstacle +
-                       IsLess(mapping.team.max() * ShareOf(mapping.lanes), length) +
+                       IsLess(mapping.team.max() * ShareOf(kernel_, mapping.lanes), length) +
                        IsLess(length, 1);
     return mapping;
   }
