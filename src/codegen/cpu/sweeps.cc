@@ -242,29 +242,57 @@ class Sweeps {
 
   // Fetches what no hardware prefetcher would in time.
   void PrefetchAhead(const Pass& pass, int copies) {
+    const int64_t width = int64_t{copies} * printer_.lanes();
+    // `count` elements from `position` on, `ahead` steps of `index` further.
     const auto prefetch = [&](const std::vector<InstrId>& ids, Kind kind, const SymInt& index,
-                              int64_t ahead) {
+                              int64_t ahead, const SymInt& position, int64_t count) {
       for (const InstrId id : ids) {
         const Instr& access = kernel_[id];
         if (access.kind != kind || (kind == Kind::kLoad && !access.operands.empty()) ||
             !access.offset.Uses(index) || StrideOf(access.offset, lane_->index) != 1) {
           continue;
         }
-        printer_.Prefetch(access, Replace(access.offset, index, index + ahead),
-                          int64_t{copies} * printer_.lanes());
+        printer_.Prefetch(
+            access, Replace(access.offset, index, index + ahead) - lane_->index + position, count);
       }
     };
     if (!LanesCombine()) {
       // A strip is a short piece of each of many rows.
       if (in_registers_ || turns_ || lane_->extent.max() <= strip_) return;
-      for (const Kind kind : {Kind::kLoad, Kind::kStore})
-        prefetch(BodyOf(pass.sinks), kind, steps_.back().index, 2 * kWideStripWithTotals / strip_);
-    } else if (!items_.empty() && passes_.size() > 1 && &pass == &passes_[1]) {
-      // The passes after the first work in cache, and would leave the memory idle.
-      prefetch(Needed(kernel_, passes_.front().sinks), Kind::kLoad, items_.back().index, 1);
-      prefetch(passes_.back().sinks, Kind::kStore, items_.back().index,
-               &pass == &passes_.back() ? 1 : 0);
+      for (const Kind kind : {Kind::kLoad, Kind::kStore}) {
+        prefetch(BodyOf(pass.sinks), kind, steps_.back().index, 2 * kWideStripWithTotals / strip_,
+                 lane_->index, width);
+      }
+      return;
     }
+    if (items_.empty() || passes_.size() < 2) return;
+    // To keep the memory busy, each pass fetches as much of the next row as it has of the work.
+    const int64_t before = QuartersBefore(&pass);
+    const int64_t share = QuartersBefore(&pass + 1) - before;
+    const SymInt& row = items_.back().index;
+    prefetch(Needed(kernel_, passes_.front().sinks), Kind::kLoad, row, 1,
+             FloorDiv(lane_->extent * before, 4) + FloorDiv(lane_->index, 4) * share,
+             width * share / 4);
+    if (&pass != &passes_[1]) return;
+    prefetch(passes_.back().sinks, Kind::kStore, row, &pass == &passes_.back() ? 1 : 0,
+             lane_->index, width);
+  }
+
+  // How much of a row's work, from 0 to 4, is done before the pass `end`.
+  int64_t QuartersBefore(const Pass* end) const {
+    size_t done = 0;
+    size_t total = 0;
+    std::set<InstrId> ready;
+    for (const Pass& pass : passes_) {
+      for (const InstrId id : Needed(kernel_, pass.sinks, [&](InstrId x) {
+             return !VariesInRow(x) || ready.contains(x);
+           })) {
+        if (kept_.contains(id)) ready.insert(id);
+        ++total;
+      }
+      if (&pass < end) done = total;
+    }
+    return static_cast<int64_t>((4 * done + total / 2) / total);
   }
 
   int LanesOfTotal(InstrId id) const {

@@ -178,7 +178,7 @@ void VectorPrinter::Prefetch(const Instr& access, const SymInt& offset, int64_t 
       [&] {
         for (int64_t ahead = 0; ahead < count; ahead += line) {
           out_.Line("__builtin_prefetch(b", access.buffer, " + ", out_.Index(offset + ahead),
-                    writes ? ", 1, 3);" : ", 0, 3);");
+                    writes ? ", 1, 3);" : ", 0, 2);");
         }
       });
 }
