@@ -132,7 +132,7 @@ def gpu_composites(results: Row) -> str:
             f"{row['expander']:.0f}",
             ratio(row, "eager"),
             ratio(row, "compiled"),
-            f"{speedup(row, 'copy'):.0%}" if "copy" in row else "n/a",
+            f"{speedup(row, 'copy'):.0%}" if row["case"] != "MatMul" else "n/a",
         ]
         for row in results["rows"]
     ]
