@@ -1,5 +1,4 @@
 find_package(GTest CONFIG REQUIRED)
-find_library(EXPANDER_MPFR_LIBRARY mpfr REQUIRED)
 
 # One binary holds every C++ test. A folder named after one of src/ tests that folder.
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cc)
@@ -12,7 +11,7 @@ target_include_directories(expander_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(expander_tests PRIVATE -O0)
 target_link_libraries(expander_tests PRIVATE expander::core $<TARGET_NAME_IF_EXISTS:expander::onnx>
                                              $<TARGET_NAME_IF_EXISTS:expander::runtime>
-                                             GTest::gmock_main GTest::gmock ${EXPANDER_MPFR_LIBRARY})
+                                             GTest::gmock_main GTest::gmock)
 target_precompile_headers(expander_tests PRIVATE <expander/runtime.h> <gmock/gmock.h>)
 set_source_files_properties(testing/files.cc PROPERTIES
   COMPILE_DEFINITIONS EXPANDER_PROJECT_DIR="${PROJECT_SOURCE_DIR}")
