@@ -15,8 +15,6 @@ constexpr int kF32MantissaBits = 23;
 constexpr int kF32Bias = 127;
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
-bool IsHeldAsBits(DType dtype) { return IsFloat(dtype) && IsStorageOnly(dtype); }
-
 }  // namespace
 
 InstrId KernelBuilder::Apply(MetaOp op, DType dtype, std::vector<InstrId> operands) {

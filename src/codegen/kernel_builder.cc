@@ -25,8 +25,8 @@ DType StorageTypeOf(DType dtype) {
 }
 
 uint64_t BitsOf(const Tensor& scalar) {
-  const bool as_is = IsFloat(scalar.dtype()) && IsStorageOnly(scalar.dtype());
-  const Tensor value = as_is ? scalar : scalar.Converted(ValueTypeOf(scalar.dtype()));
+  const Tensor value =
+      IsHeldAsBits(scalar.dtype()) ? scalar : scalar.Converted(ValueTypeOf(scalar.dtype()));
   uint64_t bits = 0;
   std::memcpy(&bits, value.data(), ByteSize(value.dtype()));
   return bits;

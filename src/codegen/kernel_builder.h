@@ -13,6 +13,7 @@ namespace expander {
 
 // The dtype of the values that stand for elements of `dtype`. 8- and 4-bit floats stay bits.
 DType ValueTypeOf(DType dtype);
+inline bool IsHeldAsBits(DType dtype) { return IsFloat(dtype) && IsStorageOnly(dtype); }
 // The dtype by which a kernel addresses a buffer of `dtype`.
 DType StorageTypeOf(DType dtype);
 // A constant's `Instr::bits`.

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "fmt/format.h"
+#include "support/environment.h"
 #include "support/files.h"
 #include "support/status.h"
 
@@ -26,11 +27,6 @@ constexpr std::string_view kEntrySuffix = ".kernel";
 constexpr int64_t kInsertionsPerTrim = 256;
 
 std::atomic<int64_t> insertions_until_trim = 1;
-
-std::string Setting(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
-  return value != nullptr ? value : "";
-}
 
 fs::path ChosenFolder() {
   if (const std::string chosen = Setting("EXPANDER_CACHE_DIR"); !chosen.empty()) return chosen;

@@ -20,6 +20,7 @@
 
 #include "llvm/ADT/ScopeExit.h"
 #include "runtime/thread_pool.h"
+#include "support/environment.h"
 #include "support/files.h"
 #include "support/strings.h"
 
@@ -85,10 +86,10 @@ void RunCompiler(std::vector<std::string> command, const std::string& log) {
 }  // namespace
 
 std::optional<std::string> FindProgram(const std::vector<std::string>& names) {
-  const char* path = std::getenv("PATH");  // NOLINT(concurrency-mt-unsafe)
+  const std::string path = Setting("PATH");
   for (const std::string& name : names) {
     const bool is_path = name.find('/') != std::string::npos;
-    std::istringstream folders(is_path || path == nullptr ? ":" : path);
+    std::istringstream folders(is_path ? ":" : path);
     for (std::string folder; std::getline(folders, folder, ':');) {
       const fs::path file = fs::path(folder) / name;
       std::error_code ignored;

@@ -3,13 +3,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <limits>
-#include <string_view>
 #include <utility>
 
 #include "codegen/cpu/schedules.h"
 #include "codegen/cpu/vector_printer.h"
+#include "support/environment.h"
 #include "support/status.h"
 
 namespace expander {
@@ -216,8 +215,7 @@ class CpuSchedule final : public Schedule {
 }  // namespace
 
 InstructionSet InstructionSet::OfHost() {
-  const char* setting = std::getenv("EXPANDER_CPU_ISA");  // NOLINT(concurrency-mt-unsafe)
-  const std::string_view wanted = setting != nullptr ? setting : "";
+  const std::string wanted = Setting("EXPANDER_CPU_ISA");
   Require(wanted.empty() || wanted == "avx2" || wanted == "portable",
           "EXPANDER_CPU_ISA must be avx2 or portable, but is ", wanted);
 #if defined(__x86_64__)

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <sstream>
 #include <utility>
 
@@ -11,6 +10,7 @@
 #include "runtime/native_library.h"
 #include "runtime/program.h"
 #include "runtime/thread_pool.h"
+#include "support/environment.h"
 #include "support/strings.h"
 
 namespace expander {
@@ -40,18 +40,16 @@ struct CpuKernel final : LoadedKernel {
 };
 
 std::vector<std::string> CompilerCommand(const InstructionSet& isa) {
-  const char* chosen = std::getenv("EXPANDER_CC");  // NOLINT(concurrency-mt-unsafe)
-  const std::vector<std::string> names = chosen != nullptr && *chosen != '\0'
-                                             ? std::vector<std::string>{chosen}
-                                             : std::vector<std::string>{"cc", "gcc", "clang"};
+  const std::string chosen = Setting("EXPANDER_CC");
+  const std::vector<std::string> names =
+      chosen.empty() ? std::vector<std::string>{"cc", "gcc", "clang"} : std::vector{chosen};
   const std::optional<std::string> compiler = FindProgram(names);
   Require(compiler.has_value(), "the cpu backend needs a C compiler, but there is no ",
           Join(names, " or "), "; install one, name one in EXPANDER_CC, or use --backend interp");
   std::vector<std::string> command = {*compiler};
   const std::vector<std::string> flags = isa.CompilerFlags();
   command.insert(command.end(), flags.begin(), flags.end());
-  const char* extra = std::getenv("EXPANDER_CFLAGS");  // NOLINT(concurrency-mt-unsafe)
-  std::istringstream words(extra != nullptr ? extra : "");
+  std::istringstream words(Setting("EXPANDER_CFLAGS"));
   for (std::string word; words >> word;) command.push_back(word);
   return command;
 }

@@ -12,6 +12,7 @@
 #include "runtime/program.h"
 #include "runtime/recent_kernels.h"
 #include "runtime/thread_pool.h"
+#include "support/environment.h"
 #include "support/strings.h"
 
 namespace expander {
@@ -65,7 +66,7 @@ std::string TranslationUnitOf(std::string source) {
 }
 
 std::string FindClang() {
-  if (const char* chosen = std::getenv("EXPANDER_METAL_CLANG"); chosen && *chosen != '\0') {
+  if (const std::string chosen = Setting("EXPANDER_METAL_CLANG"); !chosen.empty()) {
     const std::optional<std::string> path = FindProgram({chosen});
     Require(path.has_value(), "EXPANDER_METAL_CLANG names ", Quoted(chosen),
             ", which is not a program");

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "expander/error.h"
+#include "support/environment.h"
 
 namespace expander::vulkan {
 namespace {
@@ -98,8 +99,8 @@ Api Load() {
       reinterpret_cast<PFN_vkGetInstanceProcAddr>(dlsym(loader, "vkGetInstanceProcAddr"));
   Require(find != nullptr, "Vulkan: cannot start: ", kLoader, " is not a Vulkan loader");
 
-  const char* setting = std::getenv("EXPANDER_VULKAN_VALIDATE");
-  const bool validate = setting != nullptr && *setting != '\0' && *setting != '0';
+  const std::string setting = Setting("EXPANDER_VULKAN_VALIDATE");
+  const bool validate = !setting.empty() && !setting.starts_with('0');
   Api api{CreateInstance(reinterpret_cast<PFN_vkCreateInstance>(find(nullptr, "vkCreateInstance")),
                          validate)};
 #define EXPANDER_FIND(name) \
