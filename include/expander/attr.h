@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
+#include <limits>
 #include <map>
 #include <memory>
 #include <string>
@@ -55,7 +56,7 @@ class Attr {
     if constexpr (std::is_same_v<T, bool>) {
       return AsInt() != 0;
     } else if constexpr (std::is_integral_v<T>) {
-      return static_cast<T>(AsInt());
+      return static_cast<T>(AsInt(std::numeric_limits<T>::min(), std::numeric_limits<T>::max()));
     } else if constexpr (std::is_floating_point_v<T>) {
       return static_cast<T>(AsFloat());
     } else if constexpr (std::is_same_v<T, SymInt>) {
@@ -92,6 +93,7 @@ class Attr {
   void Init(double value);
   void Init(const SymInt& value);
   int64_t AsInt() const;
+  int64_t AsInt(int64_t lowest, uint64_t highest) const;
   double AsFloat() const;
   SymInt AsSymInt() const;
   const std::string& AsString() const;

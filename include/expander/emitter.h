@@ -17,6 +17,7 @@
 #include "expander/attr.h"
 #include "expander/error.h"
 #include "expander/meta_op.h"
+#include "expander/provenance.h"
 #include "expander/types.h"
 
 namespace expander {
@@ -105,16 +106,6 @@ struct Region {
   size_t num_results = 0;
 };
 
-// Where a node came from: the source node's name at the root, then one link per expander.
-struct Provenance {
-  std::string step;
-  std::shared_ptr<const Provenance> parent;
-
-  const std::string& source() const { return parent ? parent->source() : step; }
-  // Such as "/encoder/Gelu > onnx.Gelu > Gelu".
-  std::string ToString() const { return parent ? parent->ToString() + " > " + step : step; }
-};
-
 // One application of an op, meta or composite, with static parameters as named attributes.
 struct Call {
   std::string op;
@@ -124,6 +115,8 @@ struct Call {
   std::vector<TensorType> result_types;
   std::shared_ptr<const Provenance> provenance;
   std::string processor;
+  // Set for a host: the op is `Assign`, or has one in its definition, so it is never dead.
+  bool assigns = false;
 };
 
 class Emitter {

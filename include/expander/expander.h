@@ -44,6 +44,7 @@ struct PrintOptions {
   // Leaves out the data of large constants. The text then no longer parses.
   bool elide_weights = false;
 };
+// Also prints a graph that `Verify` refuses.
 std::string PrintXir(const Graph& graph, const PrintOptions& options = {});
 
 // Values fixed before expansion.

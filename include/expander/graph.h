@@ -9,7 +9,9 @@
 #include <string_view>
 #include <vector>
 
-#include "expander/emitter.h"
+#include "expander/attr.h"
+#include "expander/error.h"
+#include "expander/provenance.h"
 
 namespace expander {
 
@@ -49,6 +51,9 @@ struct Operation {
   std::vector<Block> blocks;
   // A source node, or one kept from the source, has only the root link: its name. May be null.
   std::shared_ptr<const Provenance> provenance;
+  // A kept op updates an operand, and so stays though no result is used. `Expand` works this out
+  // afresh, and `.xir` does not store it.
+  bool assigns = false;
 };
 
 // When a run ends, `input` is to be replaced by `value`. Runs return these after the outputs.

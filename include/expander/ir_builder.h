@@ -127,7 +127,8 @@ class IrBuilder {
   ShapeVector IntsIn(const NodePtr& node) const { return ConstantIn(node).ToInts(); }
   // The real value of a size, obtained in the same way. Avoid it: it costs a compilation per size.
   int64_t StaticSize(const SymInt& size) const;
-  // One symbol as an i64[1], read from the tensor that defines it.
+  // For the library's own expanders; not promised. One symbol as an i64[1], read from the tensor
+  // that defines it.
   NodePtr ReadSymbol(const SymInt& symbol) const;
 
   // ---- Other ops, by name ----
@@ -303,12 +304,6 @@ EXPANDER_DECLARE_OPERATOR(|);
 #undef EXPANDER_DECLARE_OPERATOR
 NodePtr operator~(const NodePtr& x);
 NodePtr operator-(const NodePtr& x);
-
-// `axis` in [0, rank). Throws `Error` unless it lies in [-rank, rank).
-int64_t NormalizeAxis(int64_t axis, int64_t rank);
-// Sorted, and every axis for an empty list. A repeated axis is an error.
-ShapeVector NormalizeAxes(const ShapeVector& axes, int64_t rank);
-Dims BroadcastShapes(const Dims& a, const Dims& b);
 
 // Usual grounds for declining.
 bool CheckAllFormatsSame(const IrBuilder* ib);

@@ -1,4 +1,5 @@
-// The primitives. `docs/ir.md` gives the parameters and the exact meaning of each.
+// The primitives. `docs/ir.md` gives the parameters and the exact meaning of each. A release may
+// append more, so give a `switch` over them a default.
 #ifndef EXPANDER_META_OP_H_
 #define EXPANDER_META_OP_H_
 
@@ -33,6 +34,8 @@ inline constexpr struct MetaOpNames {
   constexpr std::string_view operator[](MetaOp op) const { return kAll[static_cast<size_t>(op)]; }
   constexpr std::string_view operator[](size_t op) const { return kAll.at(op); }
 } MetaOpStr;  // NOLINT(readability-identifier-naming): the name is MindSpore's.
+
+#undef EXPANDER_META_OPS
 
 std::optional<MetaOp> MetaOpNamed(std::string_view name);
 

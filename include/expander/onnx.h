@@ -10,7 +10,8 @@
 
 namespace expander {
 
-// An untyped graph of `onnx.*` ops. Its weights stay in the mapped files.
+// An untyped graph of `onnx.*` ops. Files of 16 MiB or more are mapped and the weights stay in
+// them, so while a graph or executable lives, replace such a file only by a rename.
 absl::StatusOr<Graph> LoadOnnx(const std::string& path);
 
 // As `Expand`, then takes each node that is not an ONNX op to its ONNX form. Unless `options` names

@@ -23,7 +23,8 @@ using ExpandFunc = std::function<NodePtrList(const DefaultIrBuilder*)>;
 class IrBuilderRegistry {
  public:
   using CreatorFunc = std::function<std::unique_ptr<IrBuilder>()>;
-  // A user's registration outranks a built-in one, whichever runs first.
+  // A user's registration outranks a built-in one, whichever runs first. `kBuiltIn` is for the
+  // library's own build.
   enum class Origin { kUser, kBuiltIn };
 
   static IrBuilderRegistry& Instance();
@@ -55,7 +56,11 @@ class IrBuilderRegistry {
     RegHelper& SetBody(ExpandFunc func);
 
    private:
+    // Once there is a body, puts a copy of the registration in the table, in place of the last one.
+    RegHelper& Publish();
+
     std::shared_ptr<Registration> registration_;
+    std::shared_ptr<const Registration> published_;
   };
 
  private:
@@ -68,18 +73,25 @@ class IrBuilderRegistry {
 #define EXPANDER_REGISTRATION_ORIGIN ::expander::IrBuilderRegistry::Origin::kUser
 #endif
 
+#define EXPANDER_JOIN(x, y) x##y
+#define EXPANDER_UNIQUE_NAME(prefix, counter) EXPANDER_JOIN(prefix, counter)
+// The spellings of MindSpore's expander interface, where the host has not taken them.
+#ifndef JOIN
 #define JOIN(x, y) x##y
-#define UNIQUE_NAME(prefix, counter) JOIN(prefix, counter)
+#endif
+#ifndef UNIQUE_NAME
+#define UNIQUE_NAME(prefix, counter) EXPANDER_JOIN(prefix, counter)
+#endif
 
-#define REG_EXPANDER_FUNC(name)                                                       \
-  [[maybe_unused]] static const ::expander::IrBuilderRegistry::RegHelper UNIQUE_NAME( \
-      expander_registration_, __COUNTER__) =                                          \
+#define REG_EXPANDER_FUNC(name)                                                                \
+  [[maybe_unused]] static const ::expander::IrBuilderRegistry::RegHelper EXPANDER_UNIQUE_NAME( \
+      expander_registration_, __COUNTER__) =                                                   \
       ::expander::IrBuilderRegistry::RegHelper(name, EXPANDER_REGISTRATION_ORIGIN)
 
-#define REG_EXPANDER_CLASS(name, cls)                                                       \
-  [[maybe_unused]] static const ::expander::IrBuilderRegistry::RegHelper UNIQUE_NAME(       \
-      expander_registration_, __COUNTER__)(                                                 \
-      name, [] { return std::unique_ptr<::expander::IrBuilder>(std::make_unique<cls>()); }, \
+#define REG_EXPANDER_CLASS(name, cls)                                                          \
+  [[maybe_unused]] static const ::expander::IrBuilderRegistry::RegHelper EXPANDER_UNIQUE_NAME( \
+      expander_registration_, __COUNTER__)(                                                    \
+      name, [] { return std::unique_ptr<::expander::IrBuilder>(std::make_unique<cls>()); },    \
       EXPANDER_REGISTRATION_ORIGIN)
 
 #endif  // EXPANDER_REGISTRY_H_

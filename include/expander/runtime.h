@@ -2,6 +2,7 @@
 #ifndef EXPANDER_RUNTIME_H_
 #define EXPANDER_RUNTIME_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -18,7 +19,9 @@ namespace expander {
 
 enum class Backend { kInterp, kCpu, kVulkan, kMetal };
 
-// "interp", "cpu", "vulkan" or "metal".
+// By enumerator.
+inline constexpr std::array<std::string_view, 4> kBackendNames = {"interp", "cpu", "vulkan",
+                                                                  "metal"};
 absl::StatusOr<Backend> BackendNamed(std::string_view name);
 
 struct CompileOptions : Bindings {
@@ -28,7 +31,8 @@ struct CompileOptions : Bindings {
   std::string device;
   // Stores the weights and intermediates of an f32 graph as f16. Arithmetic stays in f32.
   bool store_f16 = false;
-  // Called as kernels finish compiling, from any one thread at a time.
+  // Called as kernels finish compiling, from any one thread at a time. It must not use the
+  // executable.
   std::function<void(size_t done, size_t total)> progress;
 };
 
@@ -41,6 +45,8 @@ struct ExecutableStats {
   double compile_ms = 0;
   // Ops that run on the host instead of in a kernel.
   std::vector<std::string> host_ops;
+  // The inputs whose new values a run returns after the outputs, in that order.
+  std::vector<std::string> updated_inputs;
 };
 
 struct KernelProfile {
@@ -54,9 +60,6 @@ struct KernelProfile {
 // Threads may share one; their runs take turns.
 class Executable {
  public:
-  class Impl;
-  explicit Executable(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
-
   // One tensor per graph input. Returns the outputs, then the new value of each updated input.
   absl::StatusOr<std::vector<Tensor>> Run(const std::vector<Tensor>& inputs) const;
   // Microseconds of each of `runs` runs, after a warm-up, with tensors resident on the device.
@@ -68,6 +71,11 @@ class Executable {
   ExecutableStats stats() const;
 
  private:
+  class Impl;
+  friend absl::StatusOr<Executable> Compile(const Graph& graph, Backend backend,
+                                            const CompileOptions& options);
+  explicit Executable(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
+
   std::shared_ptr<Impl> impl_;
 };
 

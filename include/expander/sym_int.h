@@ -21,8 +21,6 @@ class SymInt {
   SymInt(int64_t value = 0) : constant_(value) {}
   // A size, so never negative. A name that starts with '$' is any integer read from data.
   static SymInt Symbol(std::string name);
-  // A loop index in [0, extent).
-  static SymInt Index(std::string name, const SymInt& extent);
 
   bool is_constant() const { return terms_ == nullptr; }
   // Throws `Error` unless the value is a constant.

@@ -38,7 +38,8 @@ class Driver {
   Driver(Emitter& host, Target target);
   ~Driver();
 
-  // `operands` and the results are the host's nodes. On failure nothing has been emitted.
+  // `operands` and the results are the host's nodes. On failure nothing has been emitted, unless
+  // the host itself threw. The driver holds on to those results that are sizes.
   absl::StatusOr<NodePtrList> Expand(std::string op, const NodePtrList& operands, Attrs attrs = {});
 
  private:

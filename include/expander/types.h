@@ -62,6 +62,12 @@ bool IsStorageOnly(DType dtype);
 
 using ShapeVector = std::vector<int64_t>;
 
+// `axis` in [0, rank). Throws `Error` unless it lies in [-rank, rank).
+int64_t NormalizeAxis(int64_t axis, int64_t rank);
+// Sorted, and every axis for an empty list. A repeated axis is an error.
+ShapeVector NormalizeAxes(const ShapeVector& axes, int64_t rank);
+Dims BroadcastShapes(const Dims& a, const Dims& b);
+
 struct TensorType {
   DType dtype = DType::kUnknown;
   // Empty when the rank is unknown.

@@ -8,6 +8,7 @@
 #include "audit/reference.h"
 #include "audit/sweep.h"
 #include "audit/ulp.h"
+#include "support/coordinates.h"
 #include "support/status.h"
 
 namespace expander {
@@ -19,14 +20,6 @@ using Tensors = std::vector<Tensor>;
 constexpr int64_t kMostRounds = 4000;
 // Nudges in random directions may cancel, so an estimate of the condition number takes several.
 constexpr int kMostNudges = 12;
-
-ShapeVector IndexOf(int64_t position, const ShapeVector& shape) {
-  ShapeVector index(shape.size());
-  for (size_t axis = shape.size(); axis-- > 0; position /= shape[axis]) {
-    index[axis] = position % shape[axis];
-  }
-  return index;
-}
 
 // One output in one round.
 class Comparison {
@@ -74,7 +67,7 @@ class Comparison {
             .plain_ulp = errors_[i],
             .actual = actual_.GetDouble(i),
             .expected = expected_.GetDouble(i),
-            .index = IndexOf(i, actual_.shape()),
+            .index = CoordinatesOf(i, actual_.shape()),
             .shape = actual_.shape()};
   }
 

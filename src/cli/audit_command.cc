@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
-#include <filesystem>
 #include <limits>
 
 #include "absl/strings/numbers.h"
@@ -102,7 +101,8 @@ class AuditCommand : public Command {
         if (worst == nullptr || (*finding)->ulp > worst->ulp) worst = &**finding;
       }
     }
-    if (!folder_.empty()) SaveInputs(model.graph, worst ? worst->inputs : inputs.tensors);
+    if (!folder_.empty())
+      SaveTensors(worst ? worst->inputs : inputs.tensors, {}, folder_, "input", "npy");
     if (worst == nullptr || worst->ulp <= limit) return true;
     std::fflush(stdout);
     fmt::print(stderr, "{}: an error of {} is over --max-ulp {}\n", model.path, UlpText(worst->ulp),
@@ -117,14 +117,6 @@ class AuditCommand : public Command {
       throw UsageError(Text("--max-ulp takes a number of 0 or more, but is ", Quoted(max_ulp_)));
     }
     return limit;
-  }
-
-  void SaveInputs(const Graph& graph, const std::vector<Tensor>& inputs) const {
-    MakeFolder(folder_);
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      SaveTensor(inputs[i], graph.value(graph.body.arguments[i]).name,
-                 std::filesystem::path(folder_) / Text("input_", i, ".npy"));
-    }
   }
 
   ModelFlags model_;

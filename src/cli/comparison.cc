@@ -5,6 +5,7 @@
 
 #include "expander/error.h"
 #include "fmt/core.h"
+#include "support/coordinates.h"
 
 namespace expander::cli {
 namespace {
@@ -24,15 +25,6 @@ std::string ElementText(const Tensor& tensor, int64_t i) {
                                     : Text(tensor.GetInt(i));
 }
 
-ShapeVector Coordinates(int64_t i, ShapeVector shape) {
-  for (auto size = shape.rbegin(); size != shape.rend(); ++size) {
-    const int64_t outer = i / *size;
-    *size = i % *size;
-    i = outer;
-  }
-  return shape;
-}
-
 }  // namespace
 
 std::optional<std::string> Difference(const Tensor& actual, const Tensor& expected,
@@ -46,7 +38,7 @@ std::optional<std::string> Difference(const Tensor& actual, const Tensor& expect
     if (!ElementsAgree(actual, expected, i, tolerance) && count++ == 0) first = i;
   }
   if (count == 0) return std::nullopt;
-  return Text("at ", Coordinates(first, expected.shape()), " expected ",
+  return Text("at ", CoordinatesOf(first, expected.shape()), " expected ",
               ElementText(expected, first), ", but found ", ElementText(actual, first), " (", count,
               " of ", expected.size(), " elements differ)");
 }

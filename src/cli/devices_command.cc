@@ -16,8 +16,10 @@ class DevicesCommand : public Command {
   }
 
   bool Run() override {
-    for (const char* backend : {"cpu", "vulkan", "metal"}) {
-      const auto devices = ListDevices(ValueOrThrow(BackendNamed(backend)));
+    for (const std::string_view backend : kBackendNames) {
+      const Backend chosen = ValueOrThrow(BackendNamed(backend));
+      if (chosen == Backend::kInterp) continue;
+      const auto devices = ListDevices(chosen);
       if (!devices.ok()) {
         fmt::print("{:<7}none: {}\n", backend, std::string(devices.status().message()));
         continue;

@@ -1,10 +1,11 @@
+#include <deque>
 #include <filesystem>
 
 #include "cli/command.h"
 #include "cli/file_formats.h"
 #include "cli/flags.h"
 #include "fmt/core.h"
-#include "support/files.h"
+#include "support/file_writing.h"
 
 namespace expander::cli {
 namespace {
@@ -28,11 +29,12 @@ class EmitCommand : public Command {
     const auto files = model.Must(
         EmitKernels(model.graph, backend_.backend(), backend_.OptionsWith(model.bindings)));
     MakeFolder(folder_);
+    std::deque<Draft> drafts;
     for (const auto& [name, contents] : files) {
-      const std::string path = std::filesystem::path(folder_) / name;
-      WriteFileAtomically(path, contents);
-      fmt::print("{}\n", path);
+      drafts.emplace_back(std::filesystem::path(folder_) / name).Write(contents);
     }
+    for (Draft& draft : drafts) draft.Commit();
+    for (const Draft& draft : drafts) fmt::print("{}\n", draft.destination());
     return true;
   }
 

@@ -11,7 +11,7 @@
 #include "cli/statistics.h"
 #include "expander/onnx.h"
 #include "fmt/core.h"
-#include "support/files.h"
+#include "support/file_writing.h"
 #include "support/strings.h"
 
 namespace expander::cli {

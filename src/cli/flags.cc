@@ -69,7 +69,7 @@ void BackendFlags::Declare(Options& options) {
   options.push_back({.names = "--backend",
                      .value = &name_,
                      .help = "Where the graph runs (default: cpu)",
-                     .choices = {"interp", "cpu", "vulkan", "metal"}});
+                     .choices = {kBackendNames.begin(), kBackendNames.end()}});
   options.push_back({"--threads", "N", &threads_, "CPU threads (default: one for each core)"});
   options.push_back({"--device", "NAME", &device_, "A GPU, by its index or part of its name"});
   options.push_back({.names = "--precision",

@@ -182,10 +182,4 @@ absl::StatusOr<FilledInputs> FindInputsThatRun(
            "\n  the inputs were guessed; give ones that suit the model with --input or --dim"));
 }
 
-std::vector<std::string> ResultNames(const Graph& graph) {
-  std::vector<std::string> names = graph.output_names;
-  for (const Update& update : graph.updates) names.push_back(graph.value(update.input).name);
-  return names;
-}
-
 }  // namespace expander::cli

@@ -32,9 +32,6 @@ absl::StatusOr<FilledInputs> FindInputsThatRun(
     const Graph& graph, const Bindings& bindings, const std::vector<std::string>& arguments,
     const ShapeVector& guesses, const std::function<absl::Status(const std::vector<Tensor>&)>& run);
 
-// The names of the outputs, then those of the updated inputs.
-std::vector<std::string> ResultNames(const Graph& graph);
-
 }  // namespace expander::cli
 
 #endif  // EXPANDER_CLI_INPUTS_H_

@@ -10,6 +10,7 @@
 
 #include "expander/error.h"
 #include "support/foreign_files.h"
+#include "support/status.h"
 #include "support/strings.h"
 
 namespace expander::cli {
@@ -189,12 +190,12 @@ bool NumPyHas(DType dtype) { return !TypeCode(dtype).starts_with('V'); }
 Tensor ParseNpy(const FileBytes& file, const std::string& path, DType expected) {
   try {
     return ParseArray(file, expected);
-  } catch (const Error& error) {
-    Fail(path, ": ", error.what());
+  } catch (const Error&) {
+    RethrowWithin(path);
   }
 }
 
-void SaveNpy(const Tensor& tensor, const std::string& path) {
+void SaveNpy(const Tensor& tensor, const Draft& draft) {
   constexpr size_t kPreambleSize = kNpyMagic.size() + 4;
   constexpr size_t kAlignment = 64;
   std::string header = Text("{'descr': '", ByteSize(tensor.dtype()) == 1 ? '|' : '<',
@@ -202,7 +203,7 @@ void SaveNpy(const Tensor& tensor, const std::string& path) {
                             Join(tensor.shape()), tensor.shape().size() == 1 ? "," : "", "), }");
   header.append(kAlignment - 1 - (kPreambleSize + header.size()) % kAlignment, ' ');
   header += '\n';
-  WriteFileAtomically(path, [&](const ByteSink& sink) {
+  draft.Write([&](const ByteSink& sink) {
     sink(Text(kNpyMagic, '\1', '\0', static_cast<char>(header.size() & 0xff),
               static_cast<char>(header.size() >> 8), header));
     sink({reinterpret_cast<const char*>(tensor.data()), tensor.byte_size()});

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "expander/tensor.h"
+#include "support/file_writing.h"
 #include "support/files.h"
 
 namespace expander::cli {
@@ -19,7 +20,7 @@ bool NumPyHas(DType dtype);
 // Versions 1 to 3, in either byte order and either axis order. Untyped bytes are read as
 // `expected`.
 Tensor ParseNpy(const FileBytes& file, const std::string& path, DType expected);
-void SaveNpy(const Tensor& tensor, const std::string& path);
+void SaveNpy(const Tensor& tensor, const Draft& draft);
 
 }  // namespace expander::cli
 

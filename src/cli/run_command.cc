@@ -1,5 +1,4 @@
 #include <cstdio>
-#include <filesystem>
 
 #include "cli/command.h"
 #include "cli/file_formats.h"
@@ -41,20 +40,21 @@ class RunModelCommand : public Command {
     const std::vector<Tensor> results = model.Must(executable.Run(inputs));
     backend_.AnnounceDevice(executable);
 
-    MakeFolder(folder_);
-    const std::vector<std::string> names = ResultNames(model.graph);
+    const ExecutableStats stats = executable.stats();
+    std::vector<std::string> names = model.graph.output_names;
+    names.insert(names.end(), stats.updated_inputs.begin(), stats.updated_inputs.end());
+    const std::vector<std::string> paths = SaveTensors(results, names, folder_, "output", format_);
+
     for (size_t i = 0; i < results.size(); ++i) {
-      const std::string name = i < names.size() ? names[i] : Text("update_", i - names.size());
-      const std::string path = std::filesystem::path(folder_) / Text("output_", i, ".", format_);
-      SaveTensor(results[i], name, path);
-      fmt::print("{}: {} {}\n", path, QuotedUnlessPlain(name), results[i].type().ToString());
+      const std::string& path = paths[i];
+      fmt::print("{}: {} {}\n", path, QuotedUnlessPlain(names[i]), results[i].type().ToString());
       if (format_ == "npy" && !NumPyHas(results[i].dtype())) {
         fmt::print(stderr,
                    "note: NumPy has no {}, so {} holds its bits; --format pb keeps the type\n",
                    NameOf(results[i].dtype()), path);
       }
     }
-    if (stats_) fmt::print(stderr, "{}", StatisticsText(executable.stats()));
+    if (stats_) fmt::print(stderr, "{}", StatisticsText(stats));
     return true;
   }
 

@@ -72,7 +72,7 @@ class CaseTolerances {
   explicit CaseTolerances(const fs::path& folder) {
     const fs::path path = folder / "data.json";
     if (!fs::exists(path)) return;
-    const FileBytes file = MapFile(path);
+    const FileBytes file = LoadFile(path);
     const auto json = nlohmann::json::parse(file.bytes, nullptr, /*allow_exceptions=*/false);
     Require(json.is_object(), "data.json does not hold a JSON object");
     for (const auto& [key, value] : {std::pair("rtol", &rtol_), std::pair("atol", &atol_)}) {

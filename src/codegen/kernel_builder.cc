@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "ir/dtype_table.h"
-#include "support/strings.h"
+#include "support/hash.h"
 
 namespace expander {
 

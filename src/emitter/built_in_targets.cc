@@ -77,7 +77,7 @@ absl::StatusOr<Target> LoadTarget(const std::string& name_or_path) {
     if (built_in.ok() || (bare_name && !std::filesystem::exists(name_or_path))) {
       return ValueOrThrow(std::move(built_in));
     }
-    return ValueOrThrow(ParseTarget(MapFile(name_or_path).bytes, name_or_path));
+    return ValueOrThrow(ParseTarget(LoadFile(name_or_path).bytes, name_or_path));
   });
 }
 

@@ -27,6 +27,7 @@ class Driver::Impl {
     for (NodePtr& result : results) result = tracer_->Computed(result);
     if (const FailurePtr failure = FailureOf(results)) throw Unsupported(failure->explanation);
 
+    for (const NodePtr& result : results) RequireTensor(result);
     Replay(trace.steps(), results, host_);
     for (size_t i = 0; i < results.size(); ++i) {
       results[i] = HostNode(results[i], host_);

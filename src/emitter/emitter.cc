@@ -21,7 +21,7 @@ NodePtrList ExpandByDefinition(Emitter& emitter, Call call) {
           kMaxExpansionDepth);
   const Expanders expanders = FindExpanders(call.op, call.processor);
   Require(expanders.definition != nullptr, "there is no expander for ", call.op);
-  expanders.Complete(call, emitter, kNewestOnnxOpset);
+  expanders.Complete(call, emitter, kAssumedOnnxOpset);
   NodePtrList results = expanders.definition->Run(emitter, call, /*widen=*/true);
   if (results.empty()) throw Declined(Text("the expander for ", call.op, " declined"));
   return results;

@@ -7,11 +7,10 @@
 #include <string>
 
 #include "expander/emitter.h"
+#include "ir/assumed_opset.h"
 #include "support/status.h"
 
 namespace expander {
-
-inline constexpr int64_t kNewestOnnxOpset = 27;
 
 // A set of things that are known only when a graph runs: values and sizes of its inputs.
 using Facts = uint64_t;
@@ -35,7 +34,7 @@ class ExpansionContext {
   virtual ~ExpansionContext() = default;
 
   virtual size_t num_results() const { return 0; }
-  virtual int64_t onnx_opset() const { return kNewestOnnxOpset; }
+  virtual int64_t onnx_opset() const { return kAssumedOnnxOpset; }
   virtual void NoteDecline(const std::string& /*reason*/) {}
   virtual Dims SizesIn(const NodePtr& node);
   virtual Tensor ConstantIn(const NodePtr& node);

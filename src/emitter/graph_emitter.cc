@@ -5,6 +5,7 @@
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/SaveAndRestore.h"
+#include "support/status.h"
 #include "support/strings.h"
 
 namespace expander {
@@ -61,12 +62,12 @@ NodePtrList GraphEmitter::EmitCall(const Call& call) {
   if (call.op == MetaOpStr[MetaOp::Assign]) {
     try {
       AddUpdate(call.operands.at(0), call.operands.at(1));
-    } catch (const Error& error) {
-      Fail("node ", Quoted(call.provenance->source()), ": ", error.what());
+    } catch (const Error&) {
+      RethrowWithin(Text("node ", Quoted(call.provenance->source())));
     }
     return {call.operands[1]};
   }
-  Operation node{.op = call.op, .provenance = call.provenance};
+  Operation node{.op = call.op, .provenance = call.provenance, .assigns = call.assigns};
   for (const NodePtr& operand : call.operands) node.operands.push_back(IdOf(operand));
   while (!node.operands.empty() && node.operands.back() == kAbsent && call.provenance->parent) {
     node.operands.pop_back();
@@ -94,7 +95,10 @@ Block GraphEmitter::EmitBlock(const std::string& name, const Region& region) {
   for (const TensorType& type : region.argument_types) {
     arguments.push_back(NodeOf(block.arguments.emplace_back(graph_.AddValue({"", type}))));
   }
-  for (const NodePtr& result : region.body(arguments)) block.results.push_back(IdOf(result));
+  for (const NodePtr& result : region.body(arguments)) {
+    Require(IdOf(result) != kAbsent, "a result of the block ", name, " has no value");
+    block.results.push_back(IdOf(result));
+  }
   return block;
 }
 

@@ -43,7 +43,9 @@ NodePtr IrBuilder::EmitMeta(MetaOp op, NodePtrList operands,
     }
     ++info;
   }
-  return e->EmitCall(call).front();
+  const NodePtrList results = e->EmitCall(call);
+  Require(!results.empty(), "the emitter gave no result for ", call.op);
+  return results.front();
 }
 
 NodePtrList IrBuilder::Unify(std::initializer_list<Operand> operands) const {

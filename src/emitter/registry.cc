@@ -37,10 +37,12 @@ auto Rank(const std::shared_ptr<const Registration>& way) {
   return std::tuple(way->origin, way->role, way->processor.empty());
 }
 
-void Register(const std::shared_ptr<const Registration>& added) {
+void Register(const std::shared_ptr<const Registration>& added,
+              const std::shared_ptr<const Registration>& replaced) {
   Table& table = TheTable();
   const std::unique_lock lock(table.mutex);
   Registrations& ways = table.by_op[added->op];
+  std::erase(ways, replaced);
   // Built-in forms and alternatives may share a label; they are never replaced.
   if (added->origin == IrBuilderRegistry::Origin::kUser) {
     std::erase_if(ways, [&](const auto& way) {
@@ -93,47 +95,54 @@ RegHelper::RegHelper(std::string name, Origin origin)
 RegHelper::RegHelper(std::string name, CreatorFunc creator, Origin origin)
     : RegHelper(std::move(name), origin) {
   registration_->create = std::move(creator);
-  Register(registration_);
+  Publish();
+}
+
+RegHelper& RegHelper::Publish() {
+  if (!registration_->create) return *this;
+  auto copy = std::make_shared<const Registration>(*registration_);
+  Register(copy, published_);
+  published_ = std::move(copy);
+  return *this;
 }
 
 RegHelper& RegHelper::Takes(std::string signature) {
   registration_->signature_text = std::move(signature);
-  return *this;
+  return Publish();
 }
 
 RegHelper& RegHelper::ComputeInF32() {
   registration_->compute_in_f32 = true;
-  return *this;
+  return Publish();
 }
 
 RegHelper& RegHelper::ForProcessor(std::string processor) {
   registration_->processor = std::move(processor);
-  return *this;
+  return Publish();
 }
 
 RegHelper& RegHelper::AsAlternative(std::string label) {
   registration_->role = Role::kAlternative;
   registration_->label = std::move(label);
-  return *this;
+  return Publish();
 }
 
 RegHelper& RegHelper::AsForm(std::string label) {
   registration_->role = Role::kForm;
   registration_->label = std::move(label);
-  return *this;
+  return Publish();
 }
 
 RegHelper& RegHelper::SetRealOutputIndices(std::vector<size_t> indices) {
   registration_->real_outputs = std::move(indices);
-  return *this;
+  return Publish();
 }
 
 RegHelper& RegHelper::SetBody(ExpandFunc func) {
   registration_->create = [func = std::move(func), name = registration_->op] {
     return std::make_unique<DefaultIrBuilder>(func, name);
   };
-  Register(registration_);
-  return *this;
+  return Publish();
 }
 
 std::vector<OpInfo> ListOps() {

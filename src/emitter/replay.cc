@@ -88,10 +88,15 @@ class Replayer {
 
 }  // namespace
 
+void RequireTensor(const NodePtr& node) {
+  if (Traced(node).sequence && !Traced(node).computed)
+    throw Unsupported("a sequence can only be used inside a graph");
+}
+
 NodePtr HostNode(const NodePtr& node, Emitter& host) {
   TraceNode& traced = Traced(node);
   if (traced.host) return traced.host;
-  if (traced.sequence) throw Unsupported("a sequence can only be used inside a graph");
+  RequireTensor(node);
   Require(traced.known.tensor || traced.dtype() == DType::kNone, "a node of ", traced.type(),
           " was used outside the body or sub-graph that made it");
   traced.host = host.EmitValue(traced.known.tensor ? Attr(*traced.known.tensor) : Attr());

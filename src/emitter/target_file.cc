@@ -146,8 +146,8 @@ Rules ParseRules(std::string_view text, std::string_view name) {
       const std::string op = words.empty() ? "" : OpNamed(words.front(), known);
       for (size_t i = 1; i < words.size(); ++i) AddCondition(rule, words[i]);
       if (!words.empty()) rules.emplace(op, std::move(rule));
-    } catch (const Error& error) {
-      Fail(name, ":", number, ": ", error.what());
+    } catch (const Error&) {
+      RethrowWithin(Text(name, ":", number));
     }
     text.remove_prefix(std::min(end + (text.substr(end).starts_with("\r\n") ? 2 : 1), text.size()));
   }

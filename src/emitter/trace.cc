@@ -25,6 +25,14 @@ TraceNode& Traced(const NodePtr& node) {
   return static_cast<TraceNode&>(any);
 }
 
+NodePtr Unbound(const NodePtr& node) {
+  return Traced(node).bound_input ? Traced(node).bound_input : node;
+}
+
+bool AnyAssigns(std::span<const Step> steps) {
+  return std::ranges::any_of(steps, [](const Step& step) { return step.call.assigns; });
+}
+
 FailurePtr FailureOf(const NodePtrList& nodes) {
   for (const NodePtr& node : nodes) {
     const TraceNode& traced = Traced(node);

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -65,10 +66,14 @@ struct TraceNode final : Node {
   bool live = false;
   // Its counterpart in the host's IR, once it has one.
   NodePtr host;
+  // Of a constant: the graph input that was bound to it.
+  NodePtr bound_input;
 };
 
 // Throws `Error` for a node that is null or belongs to another emitter.
 TraceNode& Traced(const NodePtr& node);
+// The input behind a bound constant, which is what an update replaces; else `node` itself.
+NodePtr Unbound(const NodePtr& node);
 // The first failure among `nodes` and their members.
 FailurePtr FailureOf(const NodePtrList& nodes);
 std::vector<TensorType> TypesOf(const NodePtrList& nodes);
@@ -93,6 +98,8 @@ struct Step {
   bool silent = false;
   bool live = false;
 };
+
+bool AnyAssigns(std::span<const Step> steps);
 
 // Where a symbol's value comes from.
 struct SymbolSource {
@@ -156,6 +163,8 @@ class Trace {
 
 // Sends `host` the steps that `roots` or a pinned step need, and sets `TraceNode::host` for them.
 void Replay(std::vector<Step>& steps, const NodePtrList& roots, Emitter& host);
+// Throws `Unsupported` for a sequence that exists only while expanding.
+void RequireTensor(const NodePtr& node);
 // The host's node for one that has been replayed, or for a constant.
 NodePtr HostNode(const NodePtr& node, Emitter& host);
 

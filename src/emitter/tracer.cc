@@ -58,8 +58,8 @@ Tracer::Tracer(Target target, Options options)
 }
 
 NodePtr Tracer::NewNode(TensorType type) {
-  if (frames_.size() > 1 && ++nodes_made_ > options_.max_nodes) {
-    throw LimitError(Text("node ", Quoted(frames_[1].provenance->source()),
+  if (outermost_source_ && ++nodes_made_ > options_.max_nodes) {
+    throw LimitError(Text("node ", Quoted(outermost_source_->source()),
                           ": the expansion makes more than ", options_.max_nodes, " nodes"));
   }
   return std::make_shared<TraceNode>(this, std::move(type));
@@ -133,6 +133,8 @@ NodePtrList Tracer::Dispatch(Call call, size_t num_results) {
   const Call place{.op = call.op, .provenance = call.provenance};
   try {
     if (!op) return EmitComposite(call, num_results);
+    // Only `SizesIn` may bind symbols, or they could rebind the size of a tensor.
+    Require(op != MetaOp::ReadSizes, "expected 1 operand; an expander calls SizesIn instead");
     if (op == MetaOp::If) return EmitIf(std::move(call));
     if (op == MetaOp::Loop) return EmitLoop(std::move(call));
     return {EmitMeta(*op, std::move(call))};
@@ -146,6 +148,7 @@ NodePtr Tracer::EmitMeta(MetaOp op, Call call) {
     if (Attr value = node->GetValue()) return value;
     return as_sizes ? Attr(SizesIn(node)) : Attr(ConstantIn(node));
   });
+  if (op == MetaOp::Assign && !call.operands.empty()) call.operands[0] = Unbound(call.operands[0]);
   InferResultType(op, call);
   if (IsIdentity(op, call)) return call.operands.front();
   ForEachSymbolicSize(call.attrs, [&](const SymInt& size) {
@@ -211,9 +214,11 @@ NodePtrList Tracer::Append(Call call, std::vector<TraceBlock> blocks, FailurePtr
   for (const TraceBlock& block : blocks) {
     if (!failure) failure = FailureOf(block.results);
     for (const NodePtr& result : block.results) facts |= Traced(result).facts;
+    call.assigns |= AnyAssigns(block.steps);
   }
 
-  Step step{.blocks = std::move(blocks), .pinned = call.op == "Assign"};
+  call.assigns |= call.op == MetaOpStr[MetaOp::Assign];
+  Step step{.blocks = std::move(blocks), .pinned = call.assigns};
   for (const TensorType& type : call.result_types) {
     const NodePtr& result = step.results.emplace_back(NewNode(type));
     Traced(result).computed = true;

@@ -59,7 +59,7 @@ struct Stuck {
 class Tracer final : public Emitter, public ExpansionContext {
  public:
   struct Options {
-    int64_t onnx_opset = kNewestOnnxOpset;
+    int64_t onnx_opset = kAssumedOnnxOpset;
     std::function<void(std::string_view)> explain;
     // How many nodes one source op may make, with all that its sub-graphs hold.
     size_t max_nodes = kMaxNodesPerExpansion;
@@ -116,6 +116,7 @@ class Tracer final : public Emitter, public ExpansionContext {
     std::vector<TensorType> types;
     // Whether a sub-graph was inlined, which rules out keeping the op.
     bool inlines = false;
+    bool assigns = false;
   };
 
   NodePtr EmitOp(MetaOp op, const NodePtrList& args, const NodePtrDict& kargs) override;
@@ -151,6 +152,7 @@ class Tracer final : public Emitter, public ExpansionContext {
   NodePtrList EmitIf(Call call);
   NodePtrList EmitLoop(Call call);
   NodePtrList Unroll(const Call& call);
+  std::vector<TensorType> EmptyStackTypes(const Region& body, NodePtrList state);
   TraceBlock TraceRegion(const std::string& name, const Region& region, Facts facts);
   NodePtr ScalarOf(const NodePtr& node, DType dtype, std::string_view what);
 
@@ -166,6 +168,8 @@ class Tracer final : public Emitter, public ExpansionContext {
   bool typing_ = false;
   // While set, sizes are being turned into ops, so ops must not be turned back into sizes.
   bool spelling_sizes_ = false;
+  // Of the source op that is being expanded, whose sub-graphs may hold others.
+  std::shared_ptr<const Provenance> outermost_source_;
   size_t nodes_made_ = 0;
 
   // Meta-ops known to have no way. One that was cut short by a cycle is provisional: it holds only

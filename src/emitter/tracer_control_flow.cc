@@ -106,6 +106,7 @@ NodePtrList Tracer::EmitLoop(Call call) {
   operands[1] = ScalarOf(or_else(operands[1], true), DType::kBool, "the condition");
 
   // The body runs only while the condition holds, so it may as well know that.
+  const size_t num_results = RegionNamed(call, "body").num_results;
   Region body{[this, given = RegionNamed(call, "body").body](NodePtrList arguments) {
     arguments[1] = EmitValue(true);
     NodePtrList results = given(arguments);
@@ -114,6 +115,7 @@ NodePtrList Tracer::EmitLoop(Call call) {
     results[0] = ScalarOf(results[0], DType::kBool, "the body's condition");
     return results;
   }};
+  body.num_results = num_results;
   call.attrs["body"] = body;
   Facts facts = 0;
   for (const NodePtr& operand : operands) {
@@ -161,7 +163,8 @@ NodePtrList Tracer::Unroll(const Call& call) {
   // The trip number, the condition and the carried values.
   NodePtrList state = call.operands;
   std::vector<NodePtrList> scanned;
-  for (int64_t trip = 0; trip < limit && ConstantIn(state[1]).GetInt(0) != 0; ++trip) {
+  int64_t trip = 0;
+  for (; trip < limit && ConstantIn(state[1]).GetInt(0) != 0; ++trip) {
     if (static_cast<size_t>(trip) > kMaxNodesPerExpansion)
       throw Declined("the loop is too long to unroll");
     state[0] = EmitValue(trip);
@@ -174,7 +177,27 @@ NodePtrList Tracer::Unroll(const Call& call) {
   }
   NodePtrList results(state.begin() + 2, state.end());
   for (const NodePtrList& slices : scanned) results.push_back(builder_.Concat(slices, 0));
+  const bool scans_nothing = body.num_results + 1 == state.size();
+  if (trip > 0 || scans_nothing) return results;
+  for (const TensorType& type : EmptyStackTypes(body, std::move(state)))
+    results.push_back(builder_.Full(*type.shape, 0, type.dtype));
   return results;
+}
+
+// What a loop without trips scans, found by a first trip that is not kept.
+std::vector<TensorType> Tracer::EmptyStackTypes(const Region& body, NodePtrList state) {
+  const llvm::SaveAndRestore typing(typing_, true);
+  const Trace::Mark mark = trace_.mark();
+  state[0] = EmitValue(0);
+  const NodePtrList results = body.body(state);
+  trace_.RollBack(mark);
+  std::vector<TensorType> types;
+  for (const NodePtr& slice : llvm::drop_begin(results, state.size() - 1)) {
+    Dims shape = {0};
+    for (const SymInt& dim : slice->shape()) shape.push_back(trace_.InScope(dim) ? dim : 0);
+    types.push_back({slice->dtype(), std::move(shape)});
+  }
+  return types;
 }
 
 }  // namespace expander

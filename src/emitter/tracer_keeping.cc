@@ -26,8 +26,10 @@ std::string Stuck::Report(std::string_view target) const {
 }
 
 NodePtrList Tracer::ExpandSource(Call call, std::optional<Stuck>& stuck) {
+  if (!outermost_source_) nodes_made_ = 0;
+  const llvm::SaveAndRestore outermost(outermost_source_,
+                                       outermost_source_ ? outermost_source_ : call.provenance);
   if (frames_.size() == 1) {
-    nodes_made_ = 0;
     dead_ends_.clear();
     provisional_dead_ends_.clear();
   }
@@ -126,8 +128,8 @@ std::optional<Tracer::Typed> Tracer::TypeByDefinition(Call call, size_t num_resu
     attr = std::move(watched);
   }
   const llvm::SaveAndRestore typing(typing_, true);
-  const auto roll_back =
-      llvm::make_scope_exit([&, mark = trace_.mark()] { trace_.RollBack(mark); });
+  const Trace::Mark mark = trace_.mark();
+  const auto roll_back = llvm::make_scope_exit([&] { trace_.RollBack(mark); });
   try {
     typed.results = Dispatch(std::move(call), num_results);
   } catch (const Unsupported&) {
@@ -136,12 +138,14 @@ std::optional<Tracer::Typed> Tracer::TypeByDefinition(Call call, size_t num_resu
   if (typed.results.size() < num_results) return {};
   if (num_results > 0) typed.results.resize(num_results);
   typed.types = TypesOf(typed.results);
+  typed.assigns = AnyAssigns(std::span(trace_.steps()).subspan(mark.steps));
   return typed;
 }
 
 NodePtrList Tracer::Keep(Call call, const std::optional<Typed>& typed) {
+  call.assigns = typed && typed->assigns;
   // Shape arithmetic that has come down to a constant goes, even where it is legal.
-  if (typed && std::ranges::all_of(typed->results, [&](const NodePtr& x) {
+  if (typed && !call.assigns && std::ranges::all_of(typed->results, [&](const NodePtr& x) {
         const std::optional<Tensor>& tensor = Traced(x).known.tensor;
         return tensor && !Traced(x).computed &&
                (call.operands.empty() ||

@@ -7,6 +7,7 @@
 #include "ir/shapes.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/ScopeExit.h"
+#include "support/hash.h"
 #include "support/limits.h"
 #include "support/strings.h"
 

@@ -6,6 +6,7 @@
 #include "interpreter/evaluate.h"
 #include "ir/graph_walk.h"
 #include "ir/size_bindings.h"
+#include "support/status.h"
 
 namespace expander {
 namespace {
@@ -81,8 +82,8 @@ class Interpreter {
       Require(result.shape() == expected, "expected a result of shape ", expected,
               ", but these sizes give ", result.shape());
       return {std::move(result)};
-    } catch (const Error& error) {
-      Fail(Describe(node), ": ", error.what());
+    } catch (const Error&) {
+      RethrowWithin(Describe(node));
     }
   }
 

@@ -8,6 +8,7 @@
 
 #include "expander/emitter.h"
 #include "ir/tensor_text.h"
+#include "support/hash.h"
 #include "support/limits.h"
 #include "support/strings.h"
 
@@ -79,6 +80,13 @@ SymInt Attr::AsSymInt() const {
 }
 
 int64_t Attr::AsInt() const { return AsSymInt().constant(); }
+
+int64_t Attr::AsInt(int64_t lowest, uint64_t highest) const {
+  const int64_t value = AsInt();
+  Require(lowest <= value && std::cmp_less_equal(value, highest), "expected an integer from ",
+          lowest, " to ", highest, ", but found ", value);
+  return value;
+}
 
 double Attr::AsFloat() const {
   const Attr scalar = Data::Scalar(*this);

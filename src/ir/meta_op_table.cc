@@ -7,6 +7,7 @@
 #include "expander/error.h"
 #include "ir/type_rules.h"
 #include "support/limits.h"
+#include "support/status.h"
 #include "support/strings.h"
 
 namespace expander {
@@ -151,8 +152,8 @@ void CanonicalizeParams(const MetaOpInfo& info, Attrs& attrs) {
     Require(value != nullptr, "the attribute ", param.name, " is required");
     try {
       value = Canonical(param.kind, value);
-    } catch (const Error& error) {
-      Fail("attribute ", param.name, ": ", error.what());
+    } catch (const Error&) {
+      RethrowWithin(Text("attribute ", param.name));
     }
   }
 }

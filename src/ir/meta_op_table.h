@@ -12,6 +12,7 @@
 
 namespace expander {
 
+// From the freest to the most constrained: fusion compares them.
 enum class OpClass {
   kElementwise,
   kView,       // Each result element is one operand element, chosen by position alone.

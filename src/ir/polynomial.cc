@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "expander/error.h"
+#include "support/hash.h"
 #include "support/limits.h"
-#include "support/strings.h"
 
 namespace expander {
 namespace {
@@ -82,6 +82,7 @@ SymInt Polynomial::Sum(std::vector<Term> terms) {
       bounds = bounds * factor->bounds;
       merged.hash = MixHash(merged.hash, factor->hash);
       merged.size += factor->size;
+      merged.depth = std::max(merged.depth, factor->depth);
     }
     merged.bounds = merged.bounds + bounds;
   }
@@ -95,8 +96,12 @@ SymInt Polynomial::Make(Atom atom) {
   atom.hash = MixHash(static_cast<size_t>(atom.kind), std::hash<std::string>()(atom.name));
   for (const SymInt* operand : {&atom.a, &atom.b}) {
     atom.hash = MixHash(atom.hash, operand->Hash());
-    if (operand->terms_) atom.size += operand->terms_->size;
+    if (!operand->terms_) continue;
+    atom.size += operand->terms_->size;
+    atom.depth = std::max(atom.depth, operand->terms_->depth + 1);
   }
+  Require(atom.depth <= kMaxExpressionDepth, "a size expression nests deeper than ",
+          kMaxExpressionDepth);
   return Of(std::make_shared<Atom>(std::move(atom)));
 }
 

@@ -31,6 +31,7 @@ struct Atom {
   std::optional<SymInt> extent;
   size_t hash = 0;
   size_t size = 1;
+  int depth = 0;
 };
 using AtomPtr = std::shared_ptr<const Atom>;
 
@@ -44,6 +45,7 @@ struct SymInt::Terms {
   Interval bounds;
   size_t hash = 0;
   size_t size = 0;
+  int depth = 0;
 };
 
 struct Polynomial {
@@ -53,6 +55,8 @@ struct Polynomial {
   static SymInt Sum(std::vector<Term> terms);
   static SymInt Of(const AtomPtr& atom) { return Sum({Term{1, {atom}}}); }
   static SymInt Make(Atom atom);
+  // A loop index in [0, extent).
+  static SymInt Index(std::string name, const SymInt& extent);
   // The atom, if `value` is nothing else.
   static const Atom* AsAtom(const SymInt& value);
   // A total order on forms: negative, zero or positive.

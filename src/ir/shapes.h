@@ -12,11 +12,6 @@
 
 namespace expander {
 
-// Declared again in `ir_builder.h`, which documents them.
-int64_t NormalizeAxis(int64_t axis, int64_t rank);
-ShapeVector NormalizeAxes(const ShapeVector& axes, int64_t rank);
-Dims BroadcastShapes(const Dims& a, const Dims& b);
-
 // What Python's begin:end:stride selects on an axis of `size`.
 struct SliceRange {
   SymInt start;

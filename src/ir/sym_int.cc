@@ -66,7 +66,7 @@ SymInt SymInt::Symbol(std::string name) {
   return Polynomial::Make({.name = std::move(name), .bounds = bounds});
 }
 
-SymInt SymInt::Index(std::string name, const SymInt& extent) {
+SymInt Polynomial::Index(std::string name, const SymInt& extent) {
   const Interval bounds{0, std::clamp<int64_t>(extent.max(), 1, kMaxSize) - 1};
   return Polynomial::Make({.name = std::move(name), .bounds = bounds, .extent = extent});
 }

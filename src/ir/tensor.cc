@@ -10,6 +10,7 @@
 #include "ir/dtype_table.h"
 #include "ir/small_float.h"
 #include "support/limits.h"
+#include "support/status.h"
 
 namespace expander {
 namespace {
@@ -101,7 +102,7 @@ Tensor Tensor::Uninitialized(DType dtype, ShapeVector shape) {
     return {dtype, std::move(shape), word.get(), word};
   }
   void* data = operator new(bytes, kAlignment, std::nothrow);
-  Require(data != nullptr, "out of memory for a tensor of ", dtype, shape);
+  if (data == nullptr) throw OutOfMemory(Text("out of memory for a tensor of ", dtype, shape));
   const std::shared_ptr<void> owner(data, [](void* block) { operator delete(block, kAlignment); });
   return {dtype, std::move(shape), data, owner};
 }

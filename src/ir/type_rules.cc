@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "expander/error.h"
+#include "ir/combiners.h"
 #include "ir/shapes.h"
 #include "support/limits.h"
 
@@ -284,10 +285,7 @@ TensorType ArgSort(Typing& t) {
 TensorType Scatter(Typing& t) {
   if (t.attrs.contains("combine")) {
     const auto combine = Get<std::string>(t, "combine");
-    const bool arithmetic =
-        combine == "add" || combine == "mul" || combine == "max" || combine == "min";
-    Require(arithmetic || combine == "assign",
-            "combine must be assign, add, mul, max or min, but is ", combine);
+    const bool arithmetic = CombinerNamed(combine) != MetaOp::Assign;
     Require(!arithmetic || (DTypeOf(t, 0) != DType::kBool && !IsStorageOnly(DTypeOf(t, 0))),
             "cannot ", combine, " elements of ", DTypeOf(t, 0));
   }

@@ -100,8 +100,8 @@ class StructureVerifier {
     for (const Operation& node : block.nodes) {
       try {
         CheckNode(node, depth);
-      } catch (const Error& error) {
-        Fail(Describe(node), ": ", error.what());
+      } catch (const Error&) {
+        RethrowWithin(Describe(node));
       }
     }
     for (const ValueId result : block.results) Use(result);
@@ -130,8 +130,8 @@ void VerifyTypes(const Graph& graph, const Operation& node) {
   try {
     if (node.op == kConstantOp) return CheckConstant(graph, node);
     if (const std::optional<MetaOp> op = MetaOpNamed(node.op)) CheckMetaOp(graph, *op, node);
-  } catch (const Error& error) {
-    Fail(Describe(node), ": ", error.what());
+  } catch (const Error&) {
+    RethrowWithin(Describe(node));
   }
 }
 

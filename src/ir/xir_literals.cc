@@ -55,7 +55,7 @@ TensorType LiteralParser::ParseType() {
     lexer_.Expect(")");
     return type;
   }
-  if (*dtype == DType::kUnknown && !lexer_.At("[")) return {};
+  if ((dtype == DType::kUnknown || dtype == DType::kNone) && !lexer_.At("[")) return {*dtype};
   return {*dtype, ParseShape()};
 }
 
@@ -149,7 +149,9 @@ uint64_t LiteralParser::ParseMagnitude() {
 }
 
 SymInt LiteralParser::ParseSum(int depth, bool negative) {
-  Require(depth <= kMaxNesting, "this expression nests deeper than ", kMaxNesting);
+  // Each level of an expression may be printed inside two pairs of parentheses.
+  Require(depth <= 2 * kMaxExpressionDepth + 1, "this expression nests deeper than ",
+          kMaxExpressionDepth);
   const SymInt first = ParseProduct(depth, negative || lexer_.Accept("-"));
   // Adding the terms one by one would take quadratic time.
   std::vector<Term> terms = Polynomial::TermsOf(first);

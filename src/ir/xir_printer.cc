@@ -8,6 +8,7 @@
 #include "ir/tensor_text.h"
 #include "ir/xir_lexer.h"
 
+#include "llvm/ADT/STLExtras.h"
 #include "support/strings.h"
 
 namespace expander {
@@ -20,9 +21,9 @@ class Printer {
 
   std::string Print() && {
     // Inputs and outputs get first pick of the names.
-    for (const ValueId input : graph_.body.arguments) NameValue(input, graph_.value(input).name);
-    for (size_t i = 0; i < graph_.output_names.size(); ++i) {
-      NameValue(graph_.body.results[i], graph_.output_names[i]);
+    for (const ValueId input : graph_.body.arguments) Ref(input);
+    for (const auto& [output, name] : llvm::zip(graph_.body.results, graph_.output_names)) {
+      if (Exists(output)) NameValue(output, name);
     }
     text_ = Text("xir ", kXirVersion, "\ngraph @", QuotedUnlessPlain(graph_.name),
                  Arguments(graph_.body));
@@ -33,17 +34,22 @@ class Printer {
       text_ += Text("  update ", Ref(update.input), " = ", Ref(update.value), "\n");
     }
     std::vector<std::string> outputs;
-    for (size_t i = 0; i < graph_.output_names.size(); ++i) {
+    for (size_t i = 0; i < graph_.body.results.size(); ++i) {
       const ValueId output = graph_.body.results[i];
-      const std::string& name = graph_.output_names[i];
-      outputs.push_back(names_[output] == name ? Ref(output)
-                                               : Text(Ref(output), " as ", Quoted(name)));
+      outputs.push_back(Ref(output));
+      if (i < graph_.output_names.size() && NameOf(output) != graph_.output_names[i])
+        outputs.back() += Text(" as ", Quoted(graph_.output_names[i]));
     }
     text_ += Text("  return ", Join(outputs), "\n}\n");
     return std::move(text_);
   }
 
  private:
+  // A graph that `Verify` refuses is printed too, since that is how its maker finds the fault.
+  bool Exists(ValueId id) const { return id >= 0 && id < std::ssize(names_); }
+  std::string NameOf(ValueId id) const { return Exists(id) ? names_[id] : ""; }
+  TensorType TypeOf(ValueId id) const { return Exists(id) ? graph_.type(id) : TensorType(); }
+
   void NameValue(ValueId id, const std::string& wanted) {
     if (!names_[id].empty()) return;
     std::string name = wanted;
@@ -55,6 +61,7 @@ class Printer {
 
   std::string Ref(ValueId id) {
     if (id == kAbsent) return "_";
+    if (!Exists(id)) return Text("<no value ", id, ">");
     NameValue(id, graph_.value(id).name);
     const std::string& name = names_[id];
     return "%" + (std::ranges::all_of(name, IsIdentifierPart) ? name : Quoted(name));
@@ -68,8 +75,7 @@ class Printer {
 
   std::string Arguments(const Block& block) {
     std::vector<std::string> arguments;
-    for (const ValueId id : block.arguments)
-      arguments.push_back(Text(Ref(id), ": ", graph_.type(id)));
+    for (const ValueId id : block.arguments) arguments.push_back(Text(Ref(id), ": ", TypeOf(id)));
     return Text("(", Join(arguments), ")");
   }
 
@@ -92,11 +98,11 @@ class Printer {
                   Refs(node.operands), ")", AttrsText(node.attrs));
     // A source node's name is worth storing, unless it is the one that parsing would give.
     if (node.provenance && !node.provenance->parent && !node.results.empty() &&
-        node.provenance->step != names_[node.results.front()]) {
+        node.provenance->step != NameOf(node.results.front())) {
       text_ += Text(" named ", Quoted(node.provenance->step));
     }
     std::vector<TensorType> types;
-    for (const ValueId result : node.results) types.push_back(graph_.type(result));
+    for (const ValueId result : node.results) types.push_back(TypeOf(result));
     const bool typed = std::ranges::any_of(types, [](auto& type) { return type != TensorType(); });
     if (typed && node.op != kConstantOp) text_ += " : " + Join(types);
     if (options_.provenance && node.provenance)

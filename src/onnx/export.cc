@@ -6,8 +6,8 @@
 #include <set>
 #include <utility>
 
-#include "emitter/expansion_context.h"
 #include "expander/onnx.h"
+#include "ir/assumed_opset.h"
 #include "ir/graph_walk.h"
 #include "onnx/opsets.h"
 #include "onnx/own_results.h"
@@ -28,7 +28,7 @@ int64_t OpsetOf(const Graph& graph) {
   if (graph.metadata.contains(kOpsetAttr)) return ValueOr<int64_t>(graph.metadata, kOpsetAttr);
   int64_t opset = kDefaultOpset;
   ForEachNode(graph.body, [&](const Operation& node) {
-    const int64_t own = std::min(ValueOr(node.attrs, kOpsetAttr, kNewestOnnxOpset), kNewestOpset);
+    const int64_t own = std::min(ValueOr(node.attrs, kOpsetAttr, kAssumedOnnxOpset), kNewestOpset);
     while (opset < own && !KeepsItsMeaning(node.op, own, opset)) ++opset;
   });
   return opset;

@@ -87,6 +87,17 @@ void AddCalled(const std::vector<std::string>& ops, const Functions& functions,
   }
 }
 
+// None if one may name a data file, which a saved model would lack. Export then inlines the calls.
+std::vector<Attr> FunctionsToStore(std::string_view file) {
+  const std::string location_key = Field(pb::StringStringEntryProto::kKeyFieldNumber, "location");
+  std::vector<Attr> functions;
+  for (const std::string_view bytes : FieldsNumbered(file, pb::ModelProto::kFunctionsFieldNumber)) {
+    if (bytes.find(location_key) != std::string_view::npos) return {};
+    functions.emplace_back(absl::Base64Escape({bytes.data(), bytes.size()}));
+  }
+  return functions;
+}
+
 Functions StoredFunctions(const Attrs& metadata) {
   pb::ModelProto model;
   for (const std::string& text : ValueOr<std::vector<std::string>>(metadata, "functions")) {
@@ -155,10 +166,7 @@ Attrs ReadMetadata(const pb::ModelProto& model, std::string_view file) {
       domains.emplace_back(domain);
     }
   }
-  std::vector<Attr> functions;
-  for (const std::string_view bytes : FieldsNumbered(file, pb::ModelProto::kFunctionsFieldNumber)) {
-    functions.emplace_back(absl::Base64Escape({bytes.data(), bytes.size()}));
-  }
+
   std::vector<pb::StringStringEntryProto> graph_properties;
   for (const std::string_view graph : FieldsNumbered(file, pb::ModelProto::kGraphFieldNumber)) {
     graph_properties = MessagesNumbered<pb::StringStringEntryProto>(graph, kGraphPropertiesField);
@@ -176,7 +184,7 @@ Attrs ReadMetadata(const pb::ModelProto& model, std::string_view file) {
       {"graph_doc", model.graph().doc_string()},
       {"graph_properties", Pairs(graph_properties)},
       {"output_dims", OutputDims(model.graph())},
-      {"functions", functions},
+      {"functions", FunctionsToStore(file)},
   };
   const std::vector<Attr> blanks = {Attr(), 0, "", std::vector<Attr>()};
   std::erase_if(metadata,

@@ -22,6 +22,9 @@ namespace {
 // Functions that call each other can stand for exponentially many nodes, so these bound the count.
 constexpr size_t kNodesPerByte = 4;
 constexpr size_t kSpareNodes = 100'000;
+// What each call copies besides counts as further nodes, by about the memory that it takes.
+constexpr size_t kBytesPerNode = 512;
+constexpr size_t kBytesPerName = 64;
 
 struct Scope;
 
@@ -55,8 +58,8 @@ template <typename Work>
 void Within(std::string_view kind, std::string_view name, const Work& work) {
   try {
     work();
-  } catch (const Error& error) {
-    Fail(kind, " ", Quoted(name), ": ", error.what());
+  } catch (const Error&) {
+    RethrowWithin(Text(kind, " ", Quoted(name)));
   }
 }
 
@@ -82,6 +85,16 @@ BoundAttributes BindAttributes(const pb::NodeProto& node, const Scope& scope) {
 bool IsVacant(const pb::AttributeProto& attribute) {
   return (attribute.type() == pb::AttributeProto::FLOATS && attribute.floats().empty()) ||
          (attribute.type() == pb::AttributeProto::STRINGS && attribute.strings().empty());
+}
+
+size_t CopiedBytes(const pb::NodeProto& node) {
+  size_t bytes = node.name().size() + node.domain().size() + node.op_type().size();
+  for (const auto* names : {&node.input(), &node.output()}) {
+    for (const std::string& name : *names) bytes += kBytesPerName + name.size();
+  }
+  for (const pb::AttributeProto& attribute : node.attribute())
+    bytes += kBytesPerName + attribute.name().size();
+  return bytes;
 }
 
 class Reader {
@@ -117,8 +130,9 @@ class Reader {
   }
 
  private:
-  void CountNode() {
-    Require(++num_nodes_ <= max_nodes_, "the functions expand to more than ", max_nodes_, " nodes");
+  void CountNode(size_t copied_bytes) {
+    num_nodes_ += 1 + copied_bytes / kBytesPerNode;
+    Require(num_nodes_ <= max_nodes_, "the functions expand to more than ", max_nodes_, " nodes");
   }
 
   ValueId Define(const std::string& name, TensorType type, Scope& scope) {
@@ -144,6 +158,7 @@ class Reader {
 
   Block ReadGraph(const pb::GraphProto& proto, const Scope& outer) {
     const auto ascend = Descend();
+    if (!calls_.empty()) CountNode(proto.ByteSizeLong());
     Scope scope{&outer, outer.opsets, outer.call_attributes};
     for (const auto* infos : {&proto.value_info(), &proto.output()}) {
       for (const pb::ValueInfoProto& info : *infos) {
@@ -169,7 +184,6 @@ class Reader {
 
   void ReadInitializers(const pb::GraphProto& proto, Scope& scope, Block& block) {
     const auto add = [&](const std::string& name, Operation node, TensorType type) {
-      CountNode();
       node.results = {Define(name, std::move(type), scope)};
       node.provenance = std::make_shared<Provenance>(Provenance{name});
       block.nodes.push_back(std::move(node));
@@ -210,7 +224,7 @@ class Reader {
   }
 
   Operation ReadNode(const pb::NodeProto& proto, Scope& scope) {
-    CountNode();
+    CountNode(CopiedBytes(proto));
     Require(!proto.op_type().empty(), "it names no operator");
     Operation node{.op = OpNameOf(proto, functions_),
                    .provenance = std::make_shared<Provenance>(Provenance{NameOfNode(proto)})};
@@ -227,8 +241,8 @@ class Reader {
       Fail("the model does not import the domain ", Quoted(proto.domain()), " of ",
            proto.op_type());
     }
-    Require(!node.attrs.contains(kOpsetAttr), "an attribute named ", kOpsetAttr,
-            " is not supported");
+    if (node.attrs.contains(kOpsetAttr))
+      throw Unsupported(Text("an attribute named ", kOpsetAttr, " is not supported"));
     node.attrs.emplace(kOpsetAttr, opset != scope.opsets->end() ? opset->second : 1);
     if (function != functions_.end()) {
       node.blocks.push_back(ReadCall(function->second, node, attributes, proto.output_size()));
@@ -245,7 +259,13 @@ class Reader {
         Require(name != kFunctionBlock, "a sub-graph cannot have this name");
         node.blocks.emplace_back(ReadGraph(value.proto->g(), *value.scope)).name = name;
       } else if (node.operands.empty() || !IsVacant(*value.proto)) {
-        node.attrs.emplace(name, ReadAttribute(*value.proto, tensors_));
+        if (calls_.empty()) {
+          node.attrs.emplace(name, ReadAttribute(*value.proto, tensors_));
+          return;
+        }
+        Attr& shared = attributes_in_calls_[value.proto];
+        if (!shared) shared = ReadAttribute(*value.proto, tensors_);
+        node.attrs.emplace(name, shared);
       }
     });
   }
@@ -283,6 +303,7 @@ class Reader {
   TypeReader types_;
   Graph graph_;
   std::vector<const Function*> calls_;
+  absl::flat_hash_map<const pb::AttributeProto*, Attr> attributes_in_calls_;
   int depth_ = 0;
   size_t num_nodes_ = 0;
   size_t max_nodes_ = 0;
@@ -293,15 +314,15 @@ class Reader {
 
 absl::StatusOr<Graph> LoadOnnx(const std::string& path) {
   return Catching([&] {
-    const FileBytes file = MapFile(path);
+    const FileBytes file = LoadFile(path);
     try {
       Graph graph = onnx_io::Reader(path, file).Read();
       ReleaseMappedPages(file.bytes);
       const absl::Status status = Verify(graph);
       Require(status.ok(), std::string(status.message()));
       return graph;
-    } catch (const Error& error) {
-      Fail(path, ": ", error.what());
+    } catch (const Error&) {
+      RethrowWithin(path);
     }
   });
 }

@@ -131,7 +131,7 @@ TensorReader::TensorReader(fs::path path, FileBytes file)
 const FileBytes& TensorReader::ExternalFile(const std::string& location) {
   FileBytes& file = external_files_[location];
   if (!file.owner) {
-    file = MapFile(ResolveLocation(path_, location));
+    file = LoadFile(ResolveLocation(path_, location));
     // Weights may start with any bytes, so only a signature as long as this one is telling.
     if (file.bytes.starts_with("version https://")) RefuseForeignFile(file.bytes);
   }
@@ -163,13 +163,13 @@ std::optional<FileBytes> TensorReader::ReferredData(const pb::TensorProto& proto
   }
   try {
     return part(ExternalFile(*location), "offset", "length", length);
-  } catch (const Error& error) {
-    Fail("external data ", Quoted(*location), ": ", error.what());
+  } catch (const Error&) {
+    RethrowWithin(Text("external data ", Quoted(*location)));
   }
 }
 
 Tensor TensorReader::Read(const pb::TensorProto& proto) {
-  Require(!proto.has_segment(), "tensors in segments are not supported");
+  if (proto.has_segment()) throw Unsupported("tensors in segments are not supported");
   const DType dtype = DTypeWithId(proto.data_type());
   // No memory is taken before the file has shown the elements.
   const Tensor layout(dtype, {proto.dims().begin(), proto.dims().end()}, nullptr, nullptr);
@@ -189,25 +189,28 @@ Tensor TensorReader::Read(const pb::TensorProto& proto) {
 Tensor TensorReader::Read(const pb::SparseTensorProto& proto) {
   const Tensor values = Read(proto.values());
   const ShapeVector shape(proto.dims().begin(), proto.dims().end());
-  densified_bytes_ += Tensor(values.dtype(), shape, nullptr, nullptr).byte_size();
+  const Tensor layout(values.dtype(), shape, nullptr, nullptr);
+  densified_bytes_ += layout.byte_size();
   Require(densified_bytes_ <= kMaxDensifiedBytes, "the sparse tensors would take more than ",
           kMaxDensifiedBytes, " bytes when dense");
-  Tensor dense(values.dtype(), shape);
-  if (values.size() == 0) return dense;
+  if (values.size() == 0) return {values.dtype(), shape};
 
   const Tensor indices = Read(proto.indices());
-  const ShapeVector extents = indices.shape().size() == 1 ? ShapeVector{dense.size()} : shape;
+  const ShapeVector extents = indices.shape().size() == 1 ? ShapeVector{layout.size()} : shape;
   Require(indices.dtype() == DType::kI64 && indices.size() == values.size() * std::ssize(extents),
           "the indices ", indices.type(), " do not fit the values ", values.type());
-  const size_t width = ByteSize(values.dtype());
-  for (int64_t i = 0, next = 0; i < values.size(); ++i) {
-    int64_t position = 0;
+  std::vector<int64_t> positions(values.size());
+  for (int64_t next = 0; int64_t& position : positions) {
     for (const int64_t extent : extents) {
       const int64_t index = indices.GetInt(next++);
       Require(0 <= index && index < extent, "the index ", index, " lies outside ", shape);
       position = position * extent + index;
     }
-    std::memcpy(dense.mutable_data() + position * width, values.data() + i * width, width);
+  }
+  Tensor dense(values.dtype(), shape);
+  const size_t width = ByteSize(values.dtype());
+  for (size_t i = 0; i < positions.size(); ++i) {
+    std::memcpy(dense.mutable_data() + positions[i] * width, values.data() + i * width, width);
   }
   return dense;
 }
@@ -258,14 +261,14 @@ pb::TensorProto ToProto(const Tensor& tensor, const std::string& name) {
 
 absl::StatusOr<Tensor> LoadOnnxTensor(const std::string& path) {
   return Catching([&] {
-    const FileBytes file = MapFile(path);
+    const FileBytes file = LoadFile(path);
     try {
       onnx_io::pb::TensorProto proto;
       onnx_io::Parse(file.bytes, proto);
       Require(proto.has_data_type(), "expected an ONNX tensor, but the file names no dtype");
       return onnx_io::TensorReader(path, file).Read(proto);
-    } catch (const Error& error) {
-      Fail(path, ": ", error.what());
+    } catch (const Error&) {
+      RethrowWithin(path);
     }
   });
 }

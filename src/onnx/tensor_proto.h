@@ -10,6 +10,7 @@
 
 #include "expander/tensor.h"
 #include "onnx/wire.h"
+#include "support/file_writing.h"
 #include "support/files.h"
 
 namespace expander::onnx_io {

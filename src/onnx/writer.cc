@@ -15,6 +15,8 @@
 #include "onnx/naming.h"
 #include "onnx/tensor_proto.h"
 #include "onnx/type_proto.h"
+#include "support/file_writing.h"
+#include "support/status.h"
 #include "support/strings.h"
 
 namespace expander::onnx_io {
@@ -98,8 +100,8 @@ class GraphWriter {
     for (const Operation& node : block.nodes) {
       try {
         fields += node.op == kConstantOp ? WriteConstant(node) : WriteNode(node);
-      } catch (const Error& error) {
-        Fail(Describe(node), ": ", error.what());
+      } catch (const Error&) {
+        RethrowWithin(Describe(node));
       }
     }
     return fields;

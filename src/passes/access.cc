@@ -6,6 +6,7 @@
 
 #include "ir/graph_walk.h"
 #include "ir/meta_op_table.h"
+#include "ir/polynomial.h"
 #include "ir/shapes.h"
 
 namespace expander {
@@ -190,7 +191,7 @@ SymInt NewIndex(const SymInt& extent) {
   static std::atomic<uint64_t> count = 0;
   // Of one length, so that indices sort by age, and equal kernels print alike.
   constexpr uint64_t kLeadingDigit = 1'000'000'000'000'000;
-  return SymInt::Index(kIndexPrefix + std::to_string(kLeadingDigit + count++), extent);
+  return Polynomial::Index(kIndexPrefix + std::to_string(kLeadingDigit + count++), extent);
 }
 
 Dims AddAxes(std::vector<Axis>& axes, const Dims& sizes, bool reduced) {

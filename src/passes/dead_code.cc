@@ -59,7 +59,8 @@ class DeadCodeRemoval {
 
   void Sweep(Block& block) {
     const auto is_dead = [&](const Operation& node) {
-      return std::ranges::none_of(node.results, [&](ValueId id) { return live_[id]; });
+      return !node.assigns &&
+             std::ranges::none_of(node.results, [&](ValueId id) { return live_[id]; });
     };
     for (const ValueId result : block.results) live_[result] = true;
     for (Operation& node : llvm::reverse(block.nodes)) {

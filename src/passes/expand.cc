@@ -29,7 +29,7 @@ Target WithKeptOps(Target target, const std::vector<std::string>& keep) {
 int64_t OpsetOf(const Graph& graph, const ExpandOptions& options) {
   if (options.onnx_opset != 0) return options.onnx_opset;
   const auto found = graph.metadata.find("opset");
-  return found != graph.metadata.end() ? found->second.as<int64_t>() : kNewestOnnxOpset;
+  return found != graph.metadata.end() ? found->second.as<int64_t>() : kAssumedOnnxOpset;
 }
 
 // A whole model may lie in the branch of one node.
@@ -64,7 +64,7 @@ class Expansion {
       result_.body.results.push_back(GraphEmitter::IdOf(Root(output, name)));
     }
     for (const Update& update : source_.updates) {
-      emitter_.AddUpdate(Traced(nodes_[update.input]).host,
+      emitter_.AddUpdate(Traced(Unbound(nodes_[update.input])).host,
                          Root(update.value, source_.value(update.input).name));
     }
     CopyNames();
@@ -127,6 +127,7 @@ class Expansion {
       Require(MayBeSame(info.type, bound->second.type()), "input ", Quoted(info.name),
               ": expected ", info.type, ", but found ", bound->second.type());
       nodes_[id] = tracer_.EmitValue(bound->second);
+      Traced(nodes_[id]).bound_input = node;
       return;
     }
     // Axes and the like come in scalars and vectors, but a decoder has a hundred cached tensors.

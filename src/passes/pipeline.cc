@@ -8,8 +8,10 @@ namespace expander {
 namespace {
 
 // With canonical attributes and no fused groups, but with the same ops.
-Graph Typed(const Graph& graph) {
-  return ExpandOps(graph, {"any op", "", [](const Call& /*call*/) { return true; }}, {});
+Graph Typed(const Graph& graph, const Bindings& bindings, bool partial) {
+  ExpandOptions options{bindings};
+  options.partial = partial;
+  return ExpandOps(graph, {"any op", "", [](const Call& /*call*/) { return true; }}, options);
 }
 
 }  // namespace
@@ -20,18 +22,22 @@ absl::StatusOr<Graph> Expand(const Graph& graph, const Target& target,
     ThrowUnlessOk(Verify(graph));
     std::optional<Graph> current;
     const auto take = [&] { return current ? *std::move(current) : Graph(graph); };
-    bool typed = false;
+    bool canonical = false;
     for (const std::string& pass : options.passes) {
+      const Bindings unapplied = current ? Bindings() : Bindings(options);
       if (pass == "expand") {
         current = ExpandOps(current ? *current : graph, target, options);
       } else if (pass == "simplify") {
-        current = Simplify(take(), target);
+        // Only the walk that types a graph finds out which of its ops have effects.
+        current = Simplify(current ? take() : Typed(graph, unapplied, /*partial=*/true), target);
       } else if (pass == "fuse") {
-        current = Fuse(typed ? take() : Typed(take()), options.explain);
+        current =
+            Fuse(canonical ? take() : Typed(take(), unapplied, /*partial=*/false), options.explain);
       } else {
         Fail("there is no pass ", Quoted(pass), "; there are expand, simplify and fuse");
       }
-      typed = pass == "expand" || (pass == "simplify" && typed);
+      // An op that is stuck stays as the source wrote it.
+      canonical = pass == "expand" ? !options.partial : pass == "simplify" && canonical;
       if (options.after_pass) options.after_pass(pass, *current);
     }
     return take();

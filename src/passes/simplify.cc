@@ -8,7 +8,7 @@
 #include "ir/graph_walk.h"
 #include "ir/shapes.h"
 #include "passes/passes.h"
-#include "support/strings.h"
+#include "support/hash.h"
 
 namespace expander {
 namespace {
@@ -77,8 +77,7 @@ class Simplifier {
   bool IsTyped(const Operation& node) const {
     const auto known = [&](ValueId id) { return graph_.type(id).is_known(); };
     return std::ranges::all_of(node.operands, known) && known(node.results.front()) &&
-           (node.op != "Transpose" || node.attrs.contains("perm")) &&
-           (node.op != "Reshape" || node.operands.size() == 1);
+           ((node.op != "Transpose" && node.op != "Reshape") || node.operands.size() == 1);
   }
 
   const Operation* FindOrAdd(const Operation& node) {

@@ -18,6 +18,11 @@ if(EXPANDER_WITH_VULKAN)
   target_include_directories(expander_runtime SYSTEM PRIVATE ${EXPANDER_VULKAN_INCLUDE_DIR})
   target_link_libraries(expander_runtime PRIVATE glslang::glslang glslang::SPIRV
                                                  glslang::glslang-default-resource-limits)
+  if(EXPANDER_SANITIZE)
+    # glslang is built without the type information that this check reads.
+    set_property(SOURCE vulkan/pipeline.cc APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=vptr)
+    set_property(SOURCE vulkan/pipeline.cc PROPERTY SKIP_PRECOMPILE_HEADERS ON)
+  endif()
   if(BUILD_SHARED_LIBS AND NOT APPLE)
     # A host may bring a glslang of its own, and a driver its own SPIRV-Tools.
     target_link_options(expander_runtime PRIVATE LINKER:--exclude-libs,ALL)

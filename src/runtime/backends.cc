@@ -1,4 +1,5 @@
 // The one place that knows every backend.
+#include <algorithm>
 #include <array>
 
 #include "runtime/cpu/cpu_device.h"
@@ -7,6 +8,7 @@
 #include "runtime/program.h"
 #include "runtime/thread_pool.h"
 #include "support/status.h"
+#include "support/strings.h"
 
 namespace expander {
 namespace {
@@ -25,8 +27,7 @@ constexpr auto kCompiledBackends = std::to_array<CompiledBackend>({
     {Backend::kCpu, [] { return std::vector<DeviceInfo>{{OpenCpuDevice({})->name()}}; },
      OpenCpuDevice,
      [](const Graph& graph, const CompileOptions& options) {
-       return EmitC(graph, options, InstructionSet::OfHost(),
-                    options.threads > 0 ? options.threads : AvailableCores());
+       return EmitC(graph, options, InstructionSet::OfHost(), ThreadCount(options.threads));
      }},
     {Backend::kVulkan, ListVulkanDevices, OpenVulkanDevice,
      [](const Graph& graph, const CompileOptions& options) {
@@ -47,7 +48,17 @@ const CompiledBackend& RowOf(Backend backend) {
 
 }  // namespace
 
+absl::StatusOr<Backend> BackendNamed(std::string_view name) {
+  const auto* found = std::ranges::find(kBackendNames, name);
+  if (found != kBackendNames.end()) return static_cast<Backend>(found - kBackendNames.begin());
+  return absl::InvalidArgumentError(
+      Text("there is no backend ", Quoted(name), "; there are ", Join(kBackendNames)));
+}
+
 std::unique_ptr<Compiler> MakeCompiler(Backend backend, const CompileOptions& options) {
+  const bool on_host = backend == Backend::kInterp || backend == Backend::kCpu;
+  Require(!on_host || options.device.empty() || options.device == "0", "the device ",
+          Quoted(options.device), " needs the backend vulkan or metal");
   if (backend == Backend::kInterp) return MakeInterpreter();
   return MakeDeviceCompiler(RowOf(backend).open(options), options);
 }

@@ -71,6 +71,7 @@ class DeviceProgram final : public Program {
     return means;
   }
 
+  const Graph& graph() const override { return graph_; }
   size_t kernels() const override {
     size_t count = 0;
     ForEachSegment(plan_->segments, [&](const Segment& segment) {

@@ -1,4 +1,4 @@
-// A launch plan as files, from which another runtime can run it. docs/backends.md has the format.
+// A launch plan as files, from which another runtime can run it. docs/manifest.md has the format.
 #ifndef EXPANDER_RUNTIME_EMIT_H_
 #define EXPANDER_RUNTIME_EMIT_H_
 

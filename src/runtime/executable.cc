@@ -1,6 +1,5 @@
 // The public face of the runtime, and its cache of programs by the values that they were made for.
 #include <algorithm>
-#include <array>
 #include <list>
 #include <mutex>
 #include <utility>
@@ -73,8 +72,11 @@ class Executable::Impl {
     const std::scoped_lock lock(mutex_);
     ExecutableStats stats = compiler_->stats();
     if (programs_.empty()) return stats;
-    stats.kernels = programs_.front().program->kernels();
-    stats.host_ops = programs_.front().program->host_ops();
+    const Program& latest = *programs_.front().program;
+    stats.kernels = latest.kernels();
+    stats.host_ops = latest.host_ops();
+    for (const Update& update : latest.graph().updates)
+      stats.updated_inputs.push_back(latest.graph().value(update.input).name);
     return stats;
   }
 
@@ -181,14 +183,6 @@ absl::StatusOr<std::vector<KernelProfile>> Executable::Profile(const std::vector
 }
 
 ExecutableStats Executable::stats() const { return impl_->stats(); }
-
-absl::StatusOr<Backend> BackendNamed(std::string_view name) {
-  constexpr std::array<std::string_view, 4> kNames = {"interp", "cpu", "vulkan", "metal"};
-  const auto* found = std::ranges::find(kNames, name);
-  if (found != kNames.end()) return static_cast<Backend>(found - kNames.begin());
-  return absl::InvalidArgumentError(
-      Text("there is no backend ", Quoted(name), "; there are ", Join(kNames)));
-}
 
 absl::StatusOr<Executable> Compile(const Graph& graph, Backend backend,
                                    const CompileOptions& options) {

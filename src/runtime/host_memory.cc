@@ -1,4 +1,5 @@
 #include "runtime/host_memory.h"
+#include "support/status.h"
 
 #include <sys/mman.h>
 
@@ -15,7 +16,8 @@ class OwnedMemory final : public Memory {
   explicit OwnedMemory(size_t bytes)
       : alignment_{bytes >= kHugePage ? kHugePage : Device::kAlignment},
         data_(static_cast<std::byte*>(operator new(bytes, alignment_, std::nothrow))) {
-    Require(data_ != nullptr, "out of memory: cannot allocate ", bytes, " bytes");
+    if (data_ == nullptr)
+      throw OutOfMemory(Text("out of memory: cannot allocate ", bytes, " bytes"));
 #ifdef MADV_HUGEPAGE
     if (bytes >= kHugePage) madvise(data_, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
 #endif

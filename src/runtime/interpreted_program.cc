@@ -26,6 +26,7 @@ class InterpretedProgram final : public Program {
     throw Unsupported("the interpreter has no kernels to profile; choose another backend");
   }
 
+  const Graph& graph() const override { return graph_; }
   size_t kernels() const override { return 0; }
   std::vector<std::string> host_ops() const override { return {}; }
 

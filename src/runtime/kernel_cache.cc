@@ -4,18 +4,17 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cstdint>
-#include <cstdlib>
 #include <fstream>
 #include <sstream>
 #include <system_error>
 #include <tuple>
 #include <vector>
 
+#include "absl/strings/numbers.h"
 #include "fmt/format.h"
 #include "support/environment.h"
-#include "support/files.h"
+#include "support/file_writing.h"
 #include "support/status.h"
 
 namespace expander {
@@ -24,9 +23,22 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kEntrySuffix = ".kernel";
-constexpr int64_t kInsertionsPerTrim = 256;
+constexpr size_t kHashDigits = 16;
 
-std::atomic<int64_t> insertions_until_trim = 1;
+uint64_t ChosenMaxBytes() {
+  const std::string setting = Setting("EXPANDER_CACHE_MB");
+  uint32_t megabytes = 1024;
+  Require(setting.empty() || absl::SimpleAtoi(setting, &megabytes),
+          "EXPANDER_CACHE_MB must be a whole number, but is ", setting);
+  return uint64_t{megabytes} << 20;
+}
+
+// The drafts that a killed writer left behind count too.
+bool IsEntry(const std::string& name) {
+  const std::string rest = name.substr(std::min(name.size(), kHashDigits));
+  return name.find_first_not_of("0123456789abcdef") == kHashDigits &&
+         (rest == kEntrySuffix || rest.starts_with(Text(kEntrySuffix, ".tmp")));
+}
 
 fs::path ChosenFolder() {
   if (const std::string chosen = Setting("EXPANDER_CACHE_DIR"); !chosen.empty()) return chosen;
@@ -36,27 +48,27 @@ fs::path ChosenFolder() {
   return home.empty() ? fs::path() : fs::path(home) / ".cache" / "expander";
 }
 
-// Entries are loaded as code, so nobody else may be able to put one there.
+// Entries are loaded as code, so nobody else may be able to reach one.
 bool MakePrivate(const fs::path& folder) {
   mkdir(folder.c_str(), S_IRWXU);
   struct stat status{};
   return stat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
-         status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+         status.st_uid == geteuid() && (status.st_mode & (S_IRWXG | S_IRWXO)) == 0;
 }
 
 std::string HashOf(std::string_view bytes) {
-  return fmt::format("{:016x}", std::hash<std::string_view>()(bytes));
+  return fmt::format("{:0{}x}", std::hash<std::string_view>()(bytes), kHashDigits);
 }
 
 }  // namespace
 
-KernelCache::KernelCache() {
+KernelCache::KernelCache() : max_bytes_(ChosenMaxBytes()) {
   const fs::path folder = ChosenFolder();
   if (folder.empty()) return;
   std::error_code ignored;
   fs::create_directories(folder.parent_path(), ignored);
   mkdir(folder.c_str(), S_IRWXU);
-  // A folder that others can write to may still hold one that they cannot.
+  // A folder that others can enter may still hold one that they cannot.
   for (const fs::path& candidate : {folder, folder / Text("user-", geteuid())}) {
     if (!MakePrivate(candidate)) continue;
     folder_ = candidate;
@@ -75,7 +87,7 @@ std::optional<std::string> KernelCache::Find(std::string_view key) const {
   std::ostringstream bytes;
   bytes << file.rdbuf();
   const std::string entry = std::move(bytes).str();
-  const size_t header = HashOf("").size() + key.size();
+  const size_t header = kHashDigits + key.size();
   if (entry.size() < header) return {};
   std::string contents = entry.substr(header);
   if (!entry.starts_with(Text(HashOf(contents), key))) return {};
@@ -86,36 +98,31 @@ std::optional<std::string> KernelCache::Find(std::string_view key) const {
 
 void KernelCache::Insert(std::string_view key, std::string_view contents) const {
   if (folder_.empty()) return;
-  --insertions_until_trim;
+  const std::string entry = Text(HashOf(contents), key, contents);
   // A full or read-only disk costs only the next run's time.
-  Catching([&] {
-    WriteFileAtomically(PathOf(key).string(), Text(HashOf(contents), key, contents));
-  }).IgnoreError();
+  Catching([&] { WriteFileAtomically(PathOf(key).string(), entry); }).IgnoreError();
+  // Listing the folder takes a while. Drawing lots does it about once for each 1/64 of the limit
+  // that is written, by however many processes.
+  if (std::hash<std::string_view>()(key) % (max_bytes_ / 64 + 1) < entry.size()) Trim();
 }
 
 void KernelCache::Trim() const {
-  if (folder_.empty() || insertions_until_trim > 0) return;
-  insertions_until_trim = kInsertionsPerTrim;
-  const std::string setting = Setting("EXPANDER_CACHE_MB");
-  const uintmax_t limit = (setting.empty() ? 1024 : std::strtoull(setting.c_str(), nullptr, 10))
-                          << 20;
   std::vector<std::tuple<fs::file_time_type, uintmax_t, fs::path>> entries;
   uintmax_t total = 0;
   std::error_code error;
   for (fs::directory_iterator file(folder_, error); !error && file != fs::directory_iterator();
        file.increment(error)) {
-    // Files that a killed writer left behind have the suffix inside their names.
-    if (file->path().filename().string().find(kEntrySuffix) == std::string::npos) continue;
+    if (!IsEntry(file->path().filename().string())) continue;
     std::error_code gone;
     const uintmax_t size = file->file_size(gone);
     if (gone) continue;
     entries.emplace_back(file->last_write_time(gone), size, file->path());
     total += size;
   }
-  if (total <= limit) return;
+  if (total <= max_bytes_) return;
   std::ranges::sort(entries);
   for (const auto& [time, size, path] : entries) {
-    if (total <= limit) break;
+    if (total <= max_bytes_) break;
     fs::remove(path, error);
     total -= size;
   }

@@ -2,6 +2,7 @@
 #ifndef EXPANDER_RUNTIME_KERNEL_CACHE_H_
 #define EXPANDER_RUNTIME_KERNEL_CACHE_H_
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -19,16 +20,16 @@ class KernelCache {
 
   // `key` is everything that the contents depend on: source, compiler, flags and processor.
   std::optional<std::string> Find(std::string_view key) const;
+  // Now and again, also removes the least recently used entries past `$EXPANDER_CACHE_MB` (1024).
   void Insert(std::string_view key, std::string_view contents) const;
-  // Removes the least recently used entries past `$EXPANDER_CACHE_MB` (1024). Listing them takes a
-  // while, so it is done only after a process's first insertion, and then now and again.
-  void Trim() const;
 
  private:
   std::filesystem::path PathOf(std::string_view key) const;
+  void Trim() const;
 
   // Empty if there is none.
   std::filesystem::path folder_;
+  uint64_t max_bytes_;
 };
 
 }  // namespace expander

@@ -17,6 +17,8 @@ class Program {
   virtual std::vector<Tensor> Run(const std::vector<Tensor>& inputs) = 0;
   virtual std::vector<double> Time(const std::vector<Tensor>& inputs, int runs) = 0;
   virtual std::vector<KernelProfile> Profile(const std::vector<Tensor>& inputs, int runs) = 0;
+  // As expanded.
+  virtual const Graph& graph() const = 0;
   virtual size_t kernels() const = 0;
   virtual std::vector<std::string> host_ops() const = 0;
 };

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "runtime/device.h"
-#include "runtime/native_library.h"
+#include "runtime/thread_pool.h"
 
 namespace expander {
 

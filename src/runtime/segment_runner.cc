@@ -8,6 +8,7 @@
 #include "llvm/ADT/STLExtras.h"
 #include "support/files.h"
 #include "support/limits.h"
+#include "support/status.h"
 
 namespace expander {
 
@@ -152,8 +153,8 @@ void SegmentRunner::CheckSizes() const {
       const Dims expected = Substitute(*graph.type(node->results.front()).shape, lookup);
       Require(actual == expected, "expected a result of shape ", expected,
               ", but these sizes give ", actual);
-    } catch (const Error& error) {
-      Fail(Describe(*node), ": ", error.what());
+    } catch (const Error&) {
+      RethrowWithin(Describe(*node));
     }
   }
 }

@@ -6,10 +6,7 @@
 #include <unistd.h>
 
 #include <array>
-#include <atomic>
 #include <cerrno>
-#include <cstdint>
-#include <filesystem>
 #include <map>
 #include <mutex>
 #include <system_error>
@@ -20,9 +17,8 @@
 namespace expander {
 namespace {
 
-[[noreturn]] void FailWithErrno(const std::string& path, std::string_view action) {
-  Fail(path, ": cannot ", action, ": ", std::generic_category().message(errno));
-}
+// A mapping follows whatever is written to its file later, and a copy does not.
+constexpr off_t kMinMappedBytes = 16 << 20;
 
 // The live mappings, from start to length. Dropping pages of any other memory would lose data.
 struct Mappings {
@@ -49,9 +45,10 @@ FileBytes Map(int fd, size_t size, const std::string& path) {
   return {{start, size}, std::shared_ptr<void>(address, unmap)};
 }
 
-FileBytes ReadToEnd(int fd, const std::string& path) {
+FileBytes ReadToEnd(int fd, size_t likely_size, const std::string& path) {
   auto text = std::make_shared<std::string>();
-  std::array<char, 1 << 16> chunk{};
+  text->reserve(likely_size);
+  std::array<char, 1 << 14> chunk{};
   while (const ssize_t count = read(fd, chunk.data(), chunk.size())) {
     if (count < 0 && errno != EINTR) FailWithErrno(path, "read");
     if (count > 0) text->append(chunk.data(), static_cast<size_t>(count));
@@ -59,24 +56,21 @@ FileBytes ReadToEnd(int fd, const std::string& path) {
   return {*text, text};
 }
 
-void WriteAll(int fd, std::string_view bytes, const std::string& path) {
-  while (!bytes.empty()) {
-    const ssize_t count = write(fd, bytes.data(), bytes.size());
-    if (count < 0 && errno != EINTR) FailWithErrno(path, "write");
-    if (count > 0) bytes.remove_prefix(static_cast<size_t>(count));
-  }
-}
-
 }  // namespace
 
-FileBytes MapFile(const std::string& path) {
+void FailWithErrno(const std::string& path, std::string_view action) {
+  Fail(path, ": cannot ", action, ": ", std::generic_category().message(errno));
+}
+
+FileBytes LoadFile(const std::string& path) {
   const int fd = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (fd < 0) FailWithErrno(path, "open");
   const auto closer = llvm::make_scope_exit([fd] { close(fd); });
   struct stat info{};
   if (fstat(fd, &info) != 0) FailWithErrno(path, "read");
-  const bool mappable = S_ISREG(info.st_mode) && info.st_size > 0;
-  return mappable ? Map(fd, static_cast<size_t>(info.st_size), path) : ReadToEnd(fd, path);
+  const auto size = static_cast<size_t>(info.st_size);
+  const bool mappable = S_ISREG(info.st_mode) && info.st_size >= kMinMappedBytes;
+  return mappable ? Map(fd, size, path) : ReadToEnd(fd, size, path);
 }
 
 void ReleaseMappedPages(std::string_view bytes) {
@@ -88,33 +82,6 @@ void ReleaseMappedPages(std::string_view bytes) {
   if (bytes.data() + bytes.size() > mapping->first + mapping->second) return;
   const size_t slack = static_cast<size_t>(bytes.data() - mapping->first) % getpagesize();
   madvise(const_cast<char*>(bytes.data() - slack), bytes.size() + slack, MADV_DONTNEED);
-}
-
-void WriteFileAtomically(const std::string& path,
-                         const std::function<void(const ByteSink&)>& produce) {
-  struct stat info{};
-  const bool exists = stat(path.c_str(), &info) == 0;
-  // A device or a pipe cannot be replaced, and a link's target is what the user means.
-  const bool in_place = exists && !S_ISREG(info.st_mode);
-  const std::string target = exists && !in_place ? std::filesystem::canonical(path).string() : path;
-  static std::atomic<uint64_t> serial;
-  const std::string draft = in_place ? path : Text(target, ".tmp", getpid(), "-", serial++);
-
-  const int flags = O_WRONLY | O_CLOEXEC | (in_place ? 0 : O_CREAT | O_EXCL);
-  int fd = open(draft.c_str(), flags, exists ? info.st_mode & 0777 : 0666);
-  if (fd < 0) FailWithErrno(path, "write");
-  auto discard = llvm::make_scope_exit([&] {
-    if (fd >= 0) close(fd);
-    if (!in_place) unlink(draft.c_str());
-  });
-  produce([&](std::string_view bytes) { WriteAll(fd, bytes, path); });
-  if (close(std::exchange(fd, -1)) != 0) FailWithErrno(path, "write");
-  if (!in_place && rename(draft.c_str(), target.c_str()) != 0) FailWithErrno(path, "write");
-  discard.release();
-}
-
-void WriteFileAtomically(const std::string& path, std::string_view contents) {
-  WriteFileAtomically(path, [&](const ByteSink& sink) { sink(contents); });
 }
 
 }  // namespace expander

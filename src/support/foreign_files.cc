@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "expander/error.h"
+#include "support/status.h"
 
 namespace expander {
 namespace {
@@ -38,8 +39,8 @@ void RefuseUnlessText(std::string_view bytes, std::string_view file_name) {
     RefuseForeignFile(bytes);
     Require(std::ranges::none_of(bytes.substr(0, kBytesLookedAt), is_binary),
             "the file holds binary data, not text");
-  } catch (const Error& error) {
-    Fail(file_name, ": ", error.what());
+  } catch (const Error&) {
+    RethrowWithin(file_name);
   }
 }
 

@@ -10,10 +10,11 @@ namespace expander {
 inline constexpr size_t kMaxRank = 32;
 // Of a dimension, and of a tensor's element count.
 inline constexpr int64_t kMaxSize = int64_t{1} << 48;
-// Of sub-graphs, lists and parentheses.
+// Of sub-graphs and lists.
 inline constexpr int kMaxNesting = 64;
-// Symbols and operators in one `SymInt`.
+// Symbols and operators in one `SymInt`, and those other than `+` and `*` inside one another.
 inline constexpr size_t kMaxExpressionSize = 4096;
+inline constexpr int kMaxExpressionDepth = 128;
 inline constexpr int kMaxExpansionDepth = 128;
 // Nodes made, kept or not, while one source node expands.
 inline constexpr size_t kMaxNodesPerExpansion = 1'000'000;

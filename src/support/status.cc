@@ -5,6 +5,16 @@
 
 namespace expander {
 
+void RethrowWithin(std::string_view place) {
+  try {
+    throw;
+  } catch (const Unsupported& error) {
+    throw Unsupported(Text(place, ": ", error.what()));
+  } catch (const Error& error) {
+    Fail(place, ": ", error.what());
+  }
+}
+
 absl::Status CurrentExceptionStatus() {
   try {
     throw;
@@ -12,6 +22,8 @@ absl::Status CurrentExceptionStatus() {
     return absl::UnimplementedError(error.what());
   } catch (const Error& error) {
     return absl::InvalidArgumentError(error.what());
+  } catch (const OutOfMemory& error) {
+    return absl::ResourceExhaustedError(error.what());
   } catch (const std::bad_alloc&) {
     return absl::ResourceExhaustedError("out of memory");
   } catch (const std::exception& error) {
@@ -22,8 +34,11 @@ absl::Status CurrentExceptionStatus() {
 }
 
 void ThrowUnlessOk(const absl::Status& status) {
-  if (absl::IsUnimplemented(status)) throw Unsupported(std::string(status.message()));
-  if (!status.ok()) throw Error(std::string(status.message()));
+  if (status.ok()) return;
+  const std::string message(status.message());
+  if (absl::IsUnimplemented(status)) throw Unsupported(message);
+  if (absl::IsResourceExhausted(status)) throw OutOfMemory(message);
+  throw Error(message);
 }
 
 }  // namespace expander

@@ -2,7 +2,10 @@
 #ifndef EXPANDER_SUPPORT_STATUS_H_
 #define EXPANDER_SUPPORT_STATUS_H_
 
+#include <new>
+#include <stdexcept>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
@@ -17,6 +20,20 @@ class Unsupported : public Error {
  public:
   using Error::Error;
 };
+
+// Says what the memory was for. It is no `Error`, since no other way to write an op can cure it.
+class OutOfMemory : public std::bad_alloc {
+ public:
+  explicit OutOfMemory(const std::string& message) : message_(message) {}
+  const char* what() const noexcept override { return message_.what(); }
+
+ private:
+  // Unlike a string, it is copied without allocating.
+  std::runtime_error message_;
+};
+
+// Throws the `Error` being handled again, with `place` before its message.
+[[noreturn]] void RethrowWithin(std::string_view place);
 
 // The exception being handled, as a status.
 absl::Status CurrentExceptionStatus();

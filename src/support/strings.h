@@ -35,10 +35,6 @@ std::string_view WithoutByteOrderMark(std::string_view text);
 // "; did you mean X?" for the closest candidate, or nothing if none is close.
 std::string DidYouMean(std::string_view word, const std::vector<std::string>& candidates);
 
-inline size_t MixHash(size_t seed, size_t value) {
-  return (seed ^ value) * 0x9E3779B97F4A7C15U + (seed >> 29);
-}
-
 }  // namespace expander
 
 #endif  // EXPANDER_SUPPORT_STRINGS_H_

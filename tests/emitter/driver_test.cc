@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "expander/ir_builder.h"
+#include "support/status.h"
 #include "testing/graphs.h"
 
 namespace expander {
@@ -263,6 +264,93 @@ TEST(Driver, OnlyAnInputCanBeAssignedAndOnlyOnce) {
   EXPECT_THAT(ExpandError("graph @main(%x: f32[2]) { %a = Neg(%x) %b = Assign(%x, %a) %y = "
                           "Assign(%x, %a) return %y }"),
               HasSubstr("assigned twice"));
+}
+
+TEST(Driver, AnUpdateIsNeverDeadCode) {
+  const std::string xir =
+      "graph @main(%w: f32[2], %x: f32[2]) { %unused = ms.AssignAdd(%w, %x) return %x }";
+  for (const ExpandOptions& options :
+       {ExpandOptions{.keep = {"ms.AssignAdd"}}, ExpandOptions{.passes = {"simplify"}}}) {
+    const Graph kept = Expanded(xir, "primitives", options);
+    EXPECT_THAT(OpsIn(kept), ElementsAre("ms.AssignAdd"));
+    EXPECT_EQ(RunOn(Backend::kInterp, PrintXir(kept), {F32({2}, {1, 2}), F32({2}, {10, 20})}).at(1),
+              F32({2}, {11, 22}));
+  }
+  EXPECT_THAT(ExpandError(xir, "Exp\n"), HasSubstr("cannot make ms.AssignAdd"));
+}
+
+TEST(Driver, AnAssignInABranchIsRefusedEvenIfNothingUsesTheBranch) {
+  EXPECT_THAT(ExpandError(R"(graph @main(%c: bool[], %x: f32[2], %y: f32[2]) {
+    If(%c) ^then_branch() { %a = Assign(%x, %y) return } ^else_branch() { return }
+    return %y })"),
+              HasSubstr("inside a sub-graph"));
+}
+
+TEST(Driver, AnInputThatIsCompiledInCanStillBeUpdated) {
+  for (const char* update : {"%new = Assign(%axis, %next)", "update %axis = %next"}) {
+    const Executable executable = ValueOrThrow(
+        Compile(Parse(Text("graph @main(%axis: i64[1], %x: f32[1, 2]) { %y = ReduceSum(%x, %axis)",
+                           " %next = Sub(%axis, i64[1](1)) ", update, " return %y }")),
+                Backend::kInterp));
+    const auto results = ValueOrThrow(executable.Run({I64({1}, {1}), F32({1, 2}, {3, 4})}));
+    EXPECT_THAT(results[0].ToDoubles(), ElementsAre(7));
+    EXPECT_EQ(results.at(1), I64({1}, {0}));
+    EXPECT_THAT(executable.stats().updated_inputs, ElementsAre("axis"));
+  }
+}
+
+TEST(Driver, NoNodeCanRebindTheSizeOfAnInput) {
+  EXPECT_THAT(ExpandError(R"(graph @main(%x: f32[n], %k: i64[1]) {
+    %shape = Shape(%x)
+    %read = ReadSizes(%k, %shape)
+    return %x, %read })"),
+              HasSubstr("expected 1 operand"));
+}
+
+TEST(Driver, ABlockCannotReturnAnAbsentValue) {
+  EXPECT_THAT(ExpandError(R"(graph @main(%x: f32[2]) {
+    %nothing = Fused(_) ^body(%a: unknown) { return %a }
+    %y = acme.Op(%x) : f32[2] ^inner() { return %nothing }
+    return %y })"),
+              HasSubstr("has no value"));
+}
+
+TEST(Driver, LaterPassesCopeWithOpsThatAreStuck) {
+  const std::string sum =
+      "graph @main(%x: f32[2, 3]) { %y = ReduceSum(%x) {axis = -1, keepdims = false} return %y }";
+  EXPECT_THAT(OpsIn(Expanded(sum, "Add\n", {.partial = true, .passes = {"expand", "fuse"}})),
+              Contains("ReduceSum"));
+  const std::string turns = R"(graph @main(%x: f32[2, 3], %order: i64[2]) {
+    %a = Transpose(%x, %order) : f32[3, 2]
+    %y = Transpose(%a) {perm = [1, 0]} : f32[2, 3]
+    return %y })";
+  EXPECT_THAT(OpsIn(Expanded(turns, "primitives", {.passes = {"simplify"}})),
+              ElementsAre("Transpose", "Transpose"));
+}
+
+// Each loop is traced twice for each time that the one around it is.
+TEST(Driver, NestedLoopsCountTowardsOneLimit) {
+  std::string loops = "%y0 = Neg(%x)";
+  for (int i = 1; i <= 30; ++i) {
+    loops = Text("%y", i, " = Loop(%n, _, %x) ^body(%i", i, ": i64[], %c", i, ": bool[], %v", i,
+                 ": unknown) { ", loops, " %w", i, " = Concat(%v", i, ", %y", i - 1,
+                 ") {axis = 0} return %c", i, ", %w", i, " }");
+  }
+  EXPECT_THAT(ExpandError("graph @main(%n: i64[], %x: f32[2]) { " + loops + " return %y30 }"),
+              HasSubstr("makes more than"));
+}
+
+TEST(Driver, FoldingTakesNoTimeOverEmptyRows) {
+  EXPECT_THAT(OpsIn(Expanded(R"(graph @main() {
+    %y = Cumulate(f32[281474976710656, 0]()) {axis = 1, combine = "add"} return %y })")),
+              ElementsAre());
+}
+
+TEST(Driver, ASettingAfterTheBodyStillCounts) {
+  IrBuilderRegistry::RegHelper("driver.Late")
+      .SetBody(BODYFUNC(ib) { return {-ib->input(0)}; })
+      .ComputeInF32();
+  EXPECT_THAT(OpsIn(Expanded(OneOp("driver.Late", "f16[n]"))), ElementsAre("Cast", "Neg", "Cast"));
 }
 
 }  // namespace

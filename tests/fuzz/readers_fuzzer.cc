@@ -74,7 +74,7 @@ void Feed(std::string_view bytes) {
 
 #ifdef EXPANDER_REPLAY_ONLY
 int main(int argc, char** argv) {
-  for (int i = 1; i < argc; ++i) expander::Feed(expander::MapFile(argv[i]).bytes);
+  for (int i = 1; i < argc; ++i) expander::Feed(expander::LoadFile(argv[i]).bytes);
 }
 #else
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

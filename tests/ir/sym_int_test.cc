@@ -9,6 +9,7 @@
 #include <random>
 #include <string>
 
+#include "ir/polynomial.h"
 #include "ir/xir_literals.h"
 #include "testing/graphs.h"
 
@@ -38,9 +39,9 @@ TEST(SymInt, DivisionCancelsFactors) {
 }
 
 TEST(SymInt, IndicesSplitIntoTheirDigits) {
-  const SymInt i = SymInt::Index("i", kBatch);
-  const SymInt j = SymInt::Index("j", 8);
-  const SymInt k = SymInt::Index("k", kSeq);
+  const SymInt i = Polynomial::Index("i", kBatch);
+  const SymInt j = Polynomial::Index("j", 8);
+  const SymInt k = Polynomial::Index("k", kSeq);
   EXPECT_EQ(Mod(i * 8 + j, 8), j);
   EXPECT_EQ(FloorDiv(i * 8 + j, 8), i);
   EXPECT_EQ(Mod(i * kSeq + k, kSeq), k);
@@ -145,7 +146,8 @@ class RandomExpressions {
 
   Sample Leaf() {
     const std::array symbols = {SymInt::Symbol("a"), SymInt::Symbol("b"), SymInt::Symbol("$c"),
-                                SymInt::Index("i", 4), SymInt::Index("j", SymInt::Symbol("b"))};
+                                Polynomial::Index("i", 4),
+                                Polynomial::Index("j", SymInt::Symbol("b"))};
     const int64_t constant = Draw(-3, 8);
     if (Draw(0, 2) == 0) return {constant, constant};
     const SymInt& symbol = symbols[Draw(0, std::ssize(symbols) - 1)];

@@ -129,6 +129,9 @@ TEST(Attr, ConvertsWhereNothingIsLost) {
   EXPECT_THAT([] { Attr(2.5).as<int64_t>(); }, ThrowsMessage<Error>(HasSubstr("2.5")));
   EXPECT_THAT([] { Attr("two").as<double>(); }, ThrowsMessage<Error>(HasSubstr("a number")));
   EXPECT_THROW(Attr(ShapeVector{1, 2}).as<int64_t>(), Error);
+  EXPECT_EQ(Attr(-128).as<int8_t>(), -128);
+  EXPECT_THAT([] { Attr(128).as<int8_t>(); }, ThrowsMessage<Error>(HasSubstr("-128 to 127")));
+  EXPECT_THROW(Attr(-1).as<size_t>(), Error);
 }
 
 TEST(Attr, ComparesFloatsByBits) {

@@ -172,8 +172,32 @@ TEST(Xir, EveryTruncationIsRefused) {
 TEST(Xir, DeepNestingIsRefusedWithoutExhaustingTheStack) {
   constexpr int kDepth = 100'000;
   EXPECT_THAT(BodyError("%y = Op() {a = " + Repeated("[", kDepth)), HasSubstr("deeper than 64"));
-  EXPECT_THAT(BodyError("%y = Op() {a = " + Repeated("(", kDepth)), HasSubstr("deeper than 64"));
+  EXPECT_THAT(BodyError("%y = Op() {a = " + Repeated("(", kDepth)), HasSubstr("deeper than 128"));
   EXPECT_THAT(BodyError(Repeated("Op() ^b() {", kDepth)), HasSubstr("deeper than 64"));
+}
+
+TEST(Xir, WhateverSizeIsReadCanBeReadAgainOncePrinted) {
+  const auto with_depth = [](int depth) {
+    return Text("xir 1 graph @main(%x: f32[n", Repeated("*2 % m", depth), "]) { return %x }");
+  };
+  const std::string text = PrintXir(Parse(with_depth(128)));
+  EXPECT_EQ(PrintXir(Parse(text)), text);
+  EXPECT_THAT(ParseError(with_depth(129)), HasSubstr("deeper than 128"));
+}
+
+TEST(Xir, AKeptCallWithAnAbsentOperandSurvives) {
+  const std::string text = PrintXir(Expanded(R"(graph @main(%x: f32[2]) {
+    %y = F(_, %x) ^function(%a: unknown, %b: unknown) { %n = Neg(%b) return %n }
+    return %y })",
+                                             "primitives", {.keep = {"F"}}));
+  EXPECT_EQ(PrintXir(Parse(text)), text);
+}
+
+TEST(Xir, AGraphThatIsNotValidStillPrints) {
+  Graph graph = Parse("graph @main(%x: f32[2]) { %y = Neg(%x) return %y }");
+  graph.body.nodes[0].results = graph.body.results = {7};
+  graph.output_names.emplace_back("extra");
+  EXPECT_THAT(PrintXir(graph), HasSubstr("<no value 7> = Neg(%x)"));
 }
 
 TEST(Xir, AHugeConstantTakesNoMemoryBeforeItsElementsAreSeen) {

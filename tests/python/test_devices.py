@@ -181,7 +181,7 @@ def test_apple_host_type_checks_against_metal_cpp(tmp_path):
         (tmp_path / header).write_text(f'#include "{STAND_INS / "apple_system.h"}"\n')
     flags = ["-std=c++20", "-fblocks", "-fsyntax-only", "-Wall", "-Wextra", "-Werror"]
     flags += ["-Wno-missing-field-initializers", "-isystem", tmp_path, "-isystem", METAL_CPP]
-    flags += ["-I", ROOT / "include", "-I", ROOT / "src"]
+    flags += ["-I", ROOT / "include", "-I", ROOT / "src", "-isystem", "/usr/lib/llvm-19/include"]
     source = ROOT / "src/runtime/metal/apple_device.cc"
     done = subprocess.run(["clang++-19", *flags, source], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -210,6 +210,34 @@ def test_a_full_disk_leaves_no_part_of_a_tensor(tmp_path):
     assert not list((tmp_path / "out").iterdir())
 
 
+def test_a_run_replaces_all_of_its_outputs_or_none(tmp_path):
+    np.save(tmp_path / "x.npy", ARRAY)
+    model = write_model(tmp_path, "graph @main(%x: f32[2, 3, 4]) { %y = Neg(%x) return %x, %y }")
+    (tmp_path / "out/output_1.npy").mkdir(parents=True)
+    (tmp_path / "out/output_0.npy").write_text("old")
+    arguments = ["run", model, "-i", "x.npy", "-o", "out", "--backend", "interp"]
+    assert "output_1.npy" in expander(*arguments, status=1, cwd=tmp_path).stderr
+    assert (tmp_path / "out/output_0.npy").read_text() == "old"
+    assert len(list((tmp_path / "out").iterdir())) == 2
+
+
+def test_a_replaced_file_keeps_its_permissions_and_the_links_to_it(tmp_path):
+    model = write_model(tmp_path, XIR)
+    link, out = tmp_path / "link.xir", tmp_path / "out.xir"
+    link.symlink_to(out.name)
+    expander("expand", model, "-o", link)
+    out.chmod(0o664)
+    expander("expand", model, "-o", link, umask=0o077)
+    assert link.is_symlink()
+    assert out.read_text() == expander("expand", model).stdout
+    assert out.stat().st_mode & 0o777 == 0o664
+
+
+def test_a_pipe_gives_text_or_is_refused_as_a_pipe():
+    assert "ReduceMax" in expander("expand", "/dev/stdin", input=f"\n{XIR}").stdout
+    assert "from a pipe" in expander("expand", "/dev/stdin", input="\x08\x08", status=1).stderr
+
+
 def test_the_output_may_be_the_input(tmp_path):
     model = write_model(tmp_path, XIR)
     expected = expander("expand", model).stdout

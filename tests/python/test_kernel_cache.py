@@ -9,7 +9,7 @@ import time
 
 import numpy as np
 import pytest
-from harness import EXPANDER, Cases, expander
+from harness import EXPANDER, ROOT, Cases, expander
 
 GRAPH = """graph @main(%x: f32[n, 4]) {{
   %scaled = Mul(%x, f32[]({factor}.0))
@@ -72,10 +72,11 @@ def test_a_home_that_cannot_hold_a_cache_still_works(suite, tmp_path):
     check(suite, HOME=tmp_path / "home")
 
 
-def test_a_folder_that_others_can_write_to_holds_no_entry_itself(suite, tmp_path):
+@pytest.mark.parametrize("mode", [0o777, 0o755])
+def test_a_folder_that_others_can_enter_holds_no_entry_itself(suite, tmp_path, mode):
     cache = tmp_path / "cache"
     cache.mkdir()
-    cache.chmod(0o777)
+    cache.chmod(mode)
     check(suite, EXPANDER_CACHE_DIR=cache)
     (own,) = cache.iterdir()
     assert stat.S_IMODE(own.stat().st_mode) == 0o700
@@ -84,13 +85,20 @@ def test_a_folder_that_others_can_write_to_holds_no_entry_itself(suite, tmp_path
 def test_the_oldest_entries_go_when_the_cache_is_full(suite, tmp_path):
     cache = tmp_path / "cache"
     cache.mkdir(mode=0o700)
-    for name in ("old.kernel", "notes.txt"):
+    old, *others = ["0123456789abcdef.kernel", "notes.txt", "my.kernel", "my.kernel.cu"]
+    for name in (old, *others):
         (cache / name).write_bytes(bytes(2 << 20))
         os.utime(cache / name, (0, 0))
     check(suite, EXPANDER_CACHE_DIR=cache, EXPANDER_CACHE_MB=1)
-    assert not (cache / "old.kernel").exists()
-    assert (cache / "notes.txt").exists()
-    assert len(list(cache.glob("*.kernel"))) == 6
+    assert not (cache / old).exists()
+    assert all((cache / name).exists() for name in others)
+    assert len(list(cache.iterdir())) == 6 + len(others)
+
+
+def test_a_limit_that_is_no_number_is_refused(suite):
+    env = environment(EXPANDER_CACHE_MB="2G")
+    done = expander("bench", next(suite.glob("*/model.xir")), status=1, env=env)
+    assert "EXPANDER_CACHE_MB must be a whole number" in done.stderr
 
 
 def test_eight_processes_share_an_empty_cache_while_some_are_killed(suite, tmp_path):
@@ -111,3 +119,33 @@ def test_without_a_compiler_the_error_names_the_interpreter(suite, tmp_path):
     done = expander("bench", next(suite.glob("*/model.xir")), status=1, env=env)
     assert "needs a C compiler" in done.stderr
     assert "--backend interp" in done.stderr
+
+
+def test_what_a_failing_compiler_leaves_is_never_cached(suite, tmp_path):
+    compiler = tmp_path / "cc"
+    env = environment(EXPANDER_CC=compiler, EXPANDER_CACHE_DIR=tmp_path / "cache")
+    for script, cause in [
+        ("kill -9 $$", "killed by signal 9"),
+        ('while [ "$1" != -o ]; do shift; done; echo >"$2"', "cannot load a kernel"),
+    ]:
+        compiler.write_text(f"#!/bin/sh\n{script}\n")
+        compiler.chmod(0o700)
+        assert cause in expander("bench", next(suite.glob("*/model.xir")), status=1, env=env).stderr
+    assert not list((tmp_path / "cache").iterdir())
+
+
+def test_a_process_that_is_refused_threads_does_without(tmp_path):
+    library = tmp_path / "few_threads.so"
+    source = ROOT / "tests/runtime/stand_ins/few_threads.c"
+    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", library], check=True)
+    cases = Cases(tmp_path / "cases")
+    x = np.ones((600, 700), np.float32)
+    graph = """graph @main(%x: f32[600, 700]) {
+      %rows = ReduceSum(%x) {axis = [1], keepdims = false}
+      %columns = ReduceSum(%x) {axis = [0], keepdims = false}
+      %all = ReduceSum(%x) {keepdims = false}
+      return %rows, %columns, %all
+    }"""
+    cases.add("sums", graph, [x], [x.sum(1), x.sum(0), x.sum()])
+    env = environment(LD_PRELOAD=library, EXPANDER_CACHE_DIR=tmp_path / "cache")
+    assert "1 passed" in expander("test", tmp_path / "cases", env=env).stdout

@@ -186,6 +186,20 @@ def test_kept_call_is_written_with_its_functions(tmp_path):
     assert_same(run_in_ort(result, W), run_in_ort(with_functions(), W))
 
 
+def test_function_with_external_data_is_inlined_for_export(tmp_path):
+    model = parse(
+        """g (float[300] x) => (float[300] y) {y = local.F(x)}
+        <domain: "local", opset_import: ["" : 18]>
+        F (a) => (r) {w = Constant <value = float {0}> () r = Add(a, w)}""",
+        domains=["local"],
+    )
+    model.functions[0].node[0].attribute[0].t.CopyFrom(numpy_helper.from_array(W, "w"))
+    source = tmp_path / "source" / "model.onnx"
+    source.parent.mkdir()
+    onnx.save(model, source, save_as_external_data=True, convert_attribute=True, location="data")
+    assert_same(run_in_ort(export(tmp_path, source, "--keep", "local.F"), W), [W + W])
+
+
 def test_overloads_are_told_apart(tmp_path):
     model = parse(
         """g (float[n] x) => (float[n] y, float[n] z) {y = local.F:neg (x) z = local.F (x)}
@@ -236,6 +250,10 @@ BAD_BYTES = {
     "functions nest deeper": lambda: calling([f"r = local.F{i + 1}(a)" for i in range(99)]),
     "functions expand to more than": lambda: calling(
         [f"t = local.F{i + 1}(a) r = local.F{i + 1}(t)" for i in range(40)]
+    ),
+    "expand to more than": lambda: calling(
+        [f"t = local.F{i + 1}(a) r = local.F{i + 1}(t)" for i in range(25)]
+        + [f"r = Constant <value_ints = {[1] * 20000}> ()"]
     ),
 }
 

@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "expander/error.h"
+#include "support/file_writing.h"
 #include "support/files.h"
 
 namespace expander {
@@ -18,7 +19,7 @@ std::optional<std::string> SharedPath(std::string_view relative) {
   return std::filesystem::exists(path) ? std::optional(path) : std::nullopt;
 }
 
-std::string ReadFile(const std::string& path) { return std::string(MapFile(path).bytes); }
+std::string ReadFile(const std::string& path) { return std::string(LoadFile(path).bytes); }
 
 ScratchDir::ScratchDir() : path_(std::filesystem::temp_directory_path() / "expander-test-XXXXXX") {
   Require(mkdtemp(path_.data()) != nullptr, "cannot make ", path_);

@@ -7,7 +7,7 @@
 
 #include "codegen/cpu/cpu_schedule.h"
 #include "runtime/host_memory.h"
-#include "runtime/native_library.h"
+#include "runtime/native_compiler.h"
 #include "runtime/program.h"
 #include "runtime/thread_pool.h"
 #include "support/environment.h"
@@ -19,7 +19,6 @@ namespace {
 // Work, in the units of `Dispatch::work`, that takes a few microseconds: about what it costs to
 // hand something to another thread.
 constexpr int64_t kWorkPerPiece = 200'000;
-constexpr int kMaxThreads = 1024;
 
 // The tensor must outlive it.
 class BorrowedMemory final : public Memory {
@@ -147,10 +146,7 @@ class CpuDevice final : public HostMemoryDevice {
 }  // namespace
 
 std::unique_ptr<Device> OpenCpuDevice(const CompileOptions& options) {
-  Require(options.threads >= 0 && options.threads <= kMaxThreads,
-          "the number of threads must be at most ", kMaxThreads, " and not negative, but is ",
-          options.threads);
-  return std::make_unique<CpuDevice>(options.threads > 0 ? options.threads : AvailableCores());
+  return std::make_unique<CpuDevice>(ThreadCount(options.threads));
 }
 
 }  // namespace expander

@@ -9,6 +9,7 @@
 #include "metal_emulator_text.h"
 #include "runtime/gpu_devices.h"
 #include "runtime/host_memory.h"
+#include "runtime/native_compiler.h"
 #include "runtime/program.h"
 #include "runtime/recent_kernels.h"
 #include "runtime/thread_pool.h"
@@ -118,7 +119,7 @@ void RunThreadgroups(const Dispatch& dispatch, const std::vector<void*>& argumen
 
 class EmulatedMetalDevice : public HostMemoryDevice {
  public:
-  explicit EmulatedMetalDevice(int threads) : threads_(threads > 0 ? threads : AvailableCores()) {}
+  explicit EmulatedMetalDevice(int threads) : threads_(ThreadCount(threads)) {}
 
   std::string name() const override { return kName; }
   const Schedule& schedule() const override { return *schedule_; }

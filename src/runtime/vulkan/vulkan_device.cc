@@ -20,11 +20,9 @@ class VulkanDevice : public Device {
                                                   const std::function<void()>& done) override {
     return gpu_.pipelines.Load(launches, done, [&](const std::vector<const Launch*>& missing) {
       const KernelCache cache;
-      auto built = RecentKernels<Pipeline>::BuildEach(missing, done, [&](const Launch& launch) {
+      return RecentKernels<Pipeline>::BuildEach(missing, done, [&](const Launch& launch) {
         return BuildPipeline(gpu_.adapter, gpu_.device, launch, cache);
       });
-      cache.Trim();
-      return built;
     });
   }
 

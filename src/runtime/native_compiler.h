@@ -1,6 +1,6 @@
 // Builds source text with a compiler of the system, and loads the result.
-#ifndef EXPANDER_RUNTIME_NATIVE_LIBRARY_H_
-#define EXPANDER_RUNTIME_NATIVE_LIBRARY_H_
+#ifndef EXPANDER_RUNTIME_NATIVE_COMPILER_H_
+#define EXPANDER_RUNTIME_NATIVE_COMPILER_H_
 
 #include <cstddef>
 #include <functional>
@@ -15,9 +15,6 @@ namespace expander {
 
 // The first of `names` that is an executable file, or is one on the PATH.
 std::optional<std::string> FindProgram(const std::vector<std::string>& names);
-
-// Calls `work` for each index below `count` on every core, then throws the first error, if any.
-void ForEachInParallel(size_t count, const std::function<void(size_t)>& work);
 
 class NativeCompiler {
  public:
@@ -39,4 +36,4 @@ class NativeCompiler {
 
 }  // namespace expander
 
-#endif  // EXPANDER_RUNTIME_NATIVE_LIBRARY_H_
+#endif  // EXPANDER_RUNTIME_NATIVE_COMPILER_H_

@@ -1,4 +1,4 @@
-#include "runtime/native_library.h"
+#include "runtime/native_compiler.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -6,21 +6,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <atomic>
 #include <cerrno>
 #include <cstdlib>
-#include <exception>
 #include <fstream>
 #include <mutex>
 #include <sstream>
 #include <system_error>
-#include <thread>
 #include <utility>
 
 #include "llvm/ADT/ScopeExit.h"
 #include "runtime/thread_pool.h"
 #include "support/environment.h"
+#include "support/file_writing.h"
 #include "support/files.h"
 #include "support/strings.h"
 
@@ -56,13 +53,10 @@ fs::path MakeWorkFolder() {
   return name;
 }
 
-void WritePlainly(const std::string& path, std::string_view contents) {
-  std::ofstream file(path, std::ios::binary);
-  file << contents << std::flush;
-  Require(file.good(), "cannot write ", path, ": ", Reason(errno));
-}
-
-void RunCompiler(std::vector<std::string> command, const std::string& log) {
+void RunCompiler(std::vector<std::string> command, const std::string& source,
+                 const std::string& library) {
+  const std::string log = library + ".log";
+  command.insert(command.end(), {source, "-o", library, "-lm"});
   std::vector<char*> arguments;
   arguments.reserve(command.size() + 1);
   for (std::string& word : command) arguments.push_back(word.data());
@@ -79,8 +73,11 @@ void RunCompiler(std::vector<std::string> command, const std::string& log) {
   int status = 0;
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
-  if (status != 0)
-    Fail(command.front(), " could not compile a kernel:\n", MapFile(log).bytes.substr(0, 2000));
+  // A host that reaps its own children leaves no status to read.
+  if (status == 0 && fs::exists(library)) return;
+  Fail(command.front(), " could not compile a kernel",
+       WIFSIGNALED(status) ? Text(": it was killed by signal ", WTERMSIG(status)) : "", ":\n",
+       LoadFile(log).bytes.substr(0, 2000));
 }
 
 }  // namespace
@@ -99,27 +96,6 @@ std::optional<std::string> FindProgram(const std::vector<std::string>& names) {
     }
   }
   return {};
-}
-
-void ForEachInParallel(size_t count, const std::function<void(size_t)>& work) {
-  std::atomic<size_t> next = 0;
-  std::mutex mutex;
-  std::exception_ptr first_error;
-  const auto drain = [&] {
-    try {
-      for (size_t i = next++; i < count; i = next++) work(i);
-    } catch (...) {
-      next = count;
-      const std::scoped_lock lock(mutex);
-      if (!first_error) first_error = std::current_exception();
-    }
-  };
-  std::vector<std::thread> helpers;
-  while (helpers.size() + 1 < std::min<size_t>(count, AvailableCores()))
-    helpers.emplace_back(drain);
-  drain();
-  for (std::thread& helper : helpers) helper.join();
-  if (first_error) std::rethrow_exception(first_error);
 }
 
 NativeCompiler::NativeCompiler(std::vector<std::string> command) : command_(std::move(command)) {
@@ -147,26 +123,21 @@ std::vector<std::shared_ptr<void>> NativeCompiler::Load(const std::vector<std::s
     const std::string key = fingerprint_ + sources[i];
     const std::string stem = (folder / Text("kernel", i)).string();
     const std::string library = stem + ".so";
-    if (const std::optional<std::string> cached = cache_.Find(key)) {
-      WritePlainly(library, *cached);
-    } else {
-      WritePlainly(stem + ".c", sources[i]);
-      std::vector<std::string> command = command_;
-      command.insert(command.end(), {stem + ".c", "-o", library, "-lm"});
-      RunCompiler(std::move(command), stem + ".log");
-      cache_.Insert(key, MapFile(library).bytes);
-    }
+    const std::optional<std::string> cached = cache_.Find(key);
+    WriteFileAtomically(cached ? library : stem + ".c", cached ? *cached : sources[i]);
+    if (!cached) RunCompiler(command_, stem + ".c", library);
     void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
     // NOLINTNEXTLINE(concurrency-mt-unsafe): the message is the thread's own.
     if (handle == nullptr)
-      Fail("cannot load a kernel: ", dlerror(), "; TMPDIR must allow running code");
+      Fail("cannot load a kernel: ", dlerror(), "; does TMPDIR allow running code?");
     const std::shared_ptr<void> owner(handle, dlclose);
     functions[i] = {owner, dlsym(handle, symbol)};
     Require(functions[i] != nullptr, "a compiled kernel lacks the function ", symbol);
+    if (!cached) cache_.Insert(key, LoadFile(library).bytes);
     const std::scoped_lock lock(reporting);
     done();
   });
-  cache_.Trim();
+
   return functions;
 }
 
