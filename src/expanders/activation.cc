@@ -13,7 +13,8 @@ REG_EXPANDER_FUNC("Relu").Takes("x").SetBody(BODYFUNC(ib) {
 
 REG_EXPANDER_FUNC("LeakyRelu").Takes("x; alpha=0.01").ComputeInF32().SetBody(BODYFUNC(ib) {
   const auto& x = FloatInput(ib);
-  return {ib->Select(x < 0, x * ib->attr<double>("alpha"), x)};
+  const auto alpha = ib->attr<double>("alpha");
+  return {alpha == 0 ? ib->Maximum(x, -0.0) : ib->Select(x < 0, x * alpha, x)};
 });
 
 REG_EXPANDER_FUNC("Elu").Takes("x; alpha=1.0").ComputeInF32().SetBody(BODYFUNC(ib) {
@@ -47,11 +48,14 @@ REG_EXPANDER_FUNC("Silu").Takes("x").ComputeInF32().SetBody(BODYFUNC(ib) {
 });
 
 // Behind a shut gate only the sign of x is kept, since an infinity would give NaN.
-REG_EXPANDER_FUNC("QuickGelu").Takes("x; alpha=1.702").ComputeInF32().SetBody(BODYFUNC(ib) {
-  const auto& x = FloatInput(ib);
-  const auto gate = ib->Sigmoid(ib->attr<double>("alpha") * x);
-  return {ib->Select(ib->Equal(gate, 0), ib->Apply("Sign", {x}), x) * gate};
-});
+REG_EXPANDER_FUNC("QuickGelu")
+    .Takes(Text("x; alpha=", kQuickGeluSlope))
+    .ComputeInF32()
+    .SetBody(BODYFUNC(ib) {
+      const auto& x = FloatInput(ib);
+      const auto gate = ib->Sigmoid(ib->attr<double>("alpha") * x);
+      return {ib->Select(ib->Equal(gate, 0), ib->Apply("Sign", {x}), x) * gate};
+    });
 
 REG_EXPANDER_FUNC("SwiGlu").Takes("gate, up").ComputeInF32().SetBody(BODYFUNC(ib) {
   return {ib->Apply("Silu", {ib->input(0)}) * ib->input(1)};

@@ -26,7 +26,7 @@ inline Dims SizesArgument(const IrBuilder* ib, std::string_view name, size_t fir
   if (!HasOperandFor(ib, first, name)) return ib->attr<Dims>(name);
   Dims sizes;
   for (size_t i = first; i < ib->inputs().size(); ++i) {
-    sizes = Joined({sizes, ib->SizesIn(ib->input(i))});
+    for (const SymInt& size : ib->SizesIn(ib->input(i))) sizes.push_back(size);
   }
   return sizes;
 }

@@ -17,7 +17,7 @@ REG_EXPANDER_FUNC("AttentionWeights").Takes("logits, sink?").ComputeInF32().SetB
     const auto total = ib->Apply("ReduceLogSumExp", {logits}, {{"axis", -1}, {"keepdims", true}});
     weights = weights * ib->Sigmoid(total - ib->input(1));
   }
-  return {ib->Select(ib->Equal(ib->ReduceMax(logits, -1, true), kMinusInfinity), 0, weights)};
+  return {ib->Select(ib->Equal(ib->ReduceMax(logits, -1, true), -kInfinity), 0, weights)};
 });
 
 // `mask` is true where a query may see a key, and `bias` is added to the scores. Keys and values
@@ -47,7 +47,7 @@ REG_EXPANDER_FUNC("Attention")
         mask = BothMasks(mask, KeyAge(ib, query->dim(2), key->dim(2), 0) >= 0);
       }
       if (mask->dtype() != DType::kNone) {
-        logits = ib->Select(ib->BroadcastTo(mask, scores->shape()), logits, kMinusInfinity);
+        logits = ib->Select(ib->BroadcastTo(mask, scores->shape()), logits, -kInfinity);
       }
       const auto weights = ib->Apply("AttentionWeights", {logits, ib->input(5)});
       return {GroupedMatMul(ib, weights, value, false), scores, capped, logits, weights};

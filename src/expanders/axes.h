@@ -3,6 +3,7 @@
 #define EXPANDER_EXPANDERS_AXES_H_
 
 #include <cstdint>
+#include <string_view>
 
 #include "expander/ir_builder.h"
 #include "expanders/conventions.h"
@@ -53,6 +54,18 @@ inline NodePtr PadAlong(const IrBuilder* ib, const NodePtr& x, int64_t axis, con
     return amounts;
   };
   return ib->Pad(x, only_there(before), only_there(after), value);
+}
+
+// Takes each position on an endless line to one in [0, size), by "edge", "wrap", or mirrors that
+// stand at the centres of the end elements ("reflect") or at their outer edges ("symmetric").
+inline NodePtr FoldInto(const IrBuilder* ib, const NodePtr& position, const SymInt& size,
+                        std::string_view mode) {
+  if (mode == "edge") return ib->Clamp(position, 0, size - 1);
+  if (mode == "wrap") return ib->Apply("FloorMod", {position, ib->Scalar(size, position->dtype())});
+  const int64_t edge = mode == "symmetric" ? 1 : 0;
+  const SymInt period = Max(2 * (size - 1 + edge), 1);
+  const auto phase = ib->Rem(ib->Select(position < 0, -edge - position, position), period);
+  return ib->Minimum(phase, period - edge - phase);
 }
 
 // Shapes `x` so that, broadcast against a tensor of `rank`, its first axis meets `axis`.

@@ -27,8 +27,8 @@ struct Combination {
 constexpr auto kCombinations = std::to_array<Combination>({
     {"add", "Add", "ReduceSum", 0},
     {"mul", "Mul", "ReduceProd", 1},
-    {"max", "Maximum", "ReduceMax", kMinusInfinity},
-    {"min", "Minimum", "ReduceMin", -kMinusInfinity},
+    {"max", "Maximum", "ReduceMax", -kInfinity},
+    {"min", "Minimum", "ReduceMin", kInfinity},
 });
 
 const Combination& CombinationNamed(std::string_view name) {

@@ -52,7 +52,9 @@ REG_EXPANDER_FUNC("ComplexDiv").Takes("x, y").ComputeInF32().SetBody(BODYFUNC(ib
   const ScaledComplex y = Rescale(ib, Parts(ib, ib->input(1)));
   const auto inverse =
       JoinParts(ib, y.unit.real / y.unit_norm_squared, -y.unit.imag / y.unit_norm_squared);
-  return {ib->Apply("ComplexMul", {ib->input(0), inverse}) / y.scale};
+  // Whichever of the two steps shrinks the value comes first.
+  const auto x = ib->input(0) / ib->Maximum(y.scale, 1);
+  return {ib->Apply("ComplexMul", {x, inverse}) / ib->Minimum(y.scale, 1)};
 });
 
 }  // namespace

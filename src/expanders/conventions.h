@@ -16,7 +16,7 @@
 
 namespace expander {
 
-inline constexpr double kMinusInfinity = -std::numeric_limits<double>::infinity();
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // A string attribute that must be one of `choices`.
 inline std::string ChoiceOf(const IrBuilder* ib, std::string_view name,
@@ -60,6 +60,24 @@ inline ExpandFunc SameAs(std::string op) {
   };
 }
 
+// The body of an op that joins any number of operands by the binary `op`.
+inline ExpandFunc LeftFold(std::string op) {
+  return [op = std::move(op)](const DefaultIrBuilder* ib) -> NodePtrList {
+    NodePtr total = ib->input(0);
+    for (size_t i = 1; i < ib->inputs().size(); ++i) total = ib->Apply(op, {total, ib->input(i)});
+    return {total};
+  };
+}
+
+// An op that the model names by an attribute, and that must keep the type of `x`.
+inline NodePtr ApplyActivation(const IrBuilder* ib, const std::string& op, const NodePtr& x,
+                               const Attrs& attrs) {
+  NodePtr y = ib->Apply(op, {x}, attrs);
+  Require(y->type() == x->type(), op, " is no activation: it turns ", x->type(), " into ",
+          y->type());
+  return y;
+}
+
 // Exporters often give a scalar the shape [1].
 inline NodePtr AsScalar(const IrBuilder* ib, const NodePtr& x, std::string_view name) {
   Require(!ProvablyDifferent(Product(x->shape()), 1), name, " must be a scalar, but is ",
@@ -85,6 +103,10 @@ inline void RequireRank(const NodePtr& x, std::string_view name, int64_t rank) {
 inline void RequireRankAtLeast(const NodePtr& x, std::string_view name, int64_t rank) {
   Require(x->rank() >= rank, "expected ", name, " of rank ", rank, " or more, but found ",
           x->type());
+}
+
+inline void RequireFloat(const NodePtr& x) {
+  Require(IsFloat(x->dtype()), "expected a float operand, but found ", x->type());
 }
 
 // `x` itself, refused unless it has this shape. What the symbols leave open is checked in the run.

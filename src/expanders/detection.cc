@@ -90,7 +90,7 @@ REG_EXPANDER_FUNC("RoiAlign")
         const auto sum = ib->ReduceSum(ib->Select(used, samples, 0), {2, 4}, false);
         return {ib->MoveAxis(sum / ib->Unsqueeze(y.count * x.count, -1), -1, 1)};
       }
-      const auto largest = ib->ReduceMax(ib->Select(used, samples, kMinusInfinity), {2, 4}, false);
+      const auto largest = ib->ReduceMax(ib->Select(used, samples, -kInfinity), {2, 4}, false);
       const auto any = ib->Slice(y.used, 2, 0, 1) & ib->Slice(x.used, 2, 0, 1);
       return {ib->MoveAxis(ib->Select(ib->Unsqueeze(any, -1), largest, 0), -1, 1)};
     });
@@ -116,7 +116,7 @@ REG_EXPANDER_FUNC("RoiMaxPool")
         const auto covered = (at >= ib->Floor(bins * bin)) & (at < (bins + 1) * bin);
         const auto mask = ib->Unsqueeze(ib->Unsqueeze(covered, 1), 3);
         const auto largest =
-            ib->ReduceMax(ib->Select(mask, ib->Unsqueeze(y, 2), kMinusInfinity), -1, false);
+            ib->ReduceMax(ib->Select(mask, ib->Unsqueeze(y, 2), -kInfinity), -1, false);
         y = ib->Select(ib->ReduceMax(ib->Cast(mask, dtype), -1, false) > 0, largest, 0);
       }
       return {y};
@@ -146,15 +146,16 @@ REG_EXPANDER_FUNC("NonMaxSuppression")
       const SymInt classes = scores->dim(1);
       const SymInt n = scores->dim(2);
       const auto boxes = WithShape(ib, ib->input(0), "boxes", {batch, n, 4});
+      const auto threshold = AsScalar(ib, ib->input(4), "iou_threshold");
       const auto round = [&](const NodePtrList& args) -> NodePtrList {
         const auto& left = args[2];
-        const auto best = ib->ReduceMax(ib->Select(left, scores, kMinusInfinity), -1, true);
+        const auto best = ib->ReduceMax(ib->Select(left, scores, -kInfinity), -1, true);
         const auto pick =
             ib->ReduceMin(ib->Select(left & ib->Equal(scores, best), ib->Iota(n), n), -1, true);
         const auto row = WithTrailingAxes(ib, ib->Iota(batch) * n, 2) + ib->Minimum(pick, n - 1);
         const auto picked = ib->Gather(ib->Reshape(boxes, {batch * n, 4}), row, 0);
         const auto overlap = IntersectionOverUnion(ib, picked, ib->Unsqueeze(boxes, 1));
-        const auto next = left & ~(overlap > ib->input(4)) & ib->NotEqual(ib->Iota(n), pick);
+        const auto next = left & ~(overlap > threshold) & ib->NotEqual(ib->Iota(n), pick);
         return {ib->ReduceMax(ib->Cast(next, DType::kI32), ShapeVector{}, false) > 0, next, pick};
       };
       const auto eligible = ib->BroadcastTo(ib->input(2), scores->shape()) & ~ib->IsNan(scores);

@@ -6,6 +6,7 @@
 
 #include "expander/ir_builder.h"
 #include "expanders/axes.h"
+#include "expanders/promotion.h"
 
 namespace expander {
 namespace {
@@ -142,9 +143,9 @@ Term Contracted(const IrBuilder* ib, const Term& a, const Term& b, const Labels&
   return {ib->Reshape(product, shape), batch + own(a) + own(b)};
 }
 
-// NumPy's einsum. Operands are contracted from left to right.
-REG_EXPANDER_FUNC("Einsum").Takes("x, rest...; equation").SetBody(BODYFUNC(ib) {
-  const auto [terms, result] = ParseEquation(ib->attr<std::string>("equation"), ib->inputs());
+// Operands are contracted from left to right.
+NodePtrList Evaluate(const IrBuilder* ib, const Equation& equation) {
+  const auto& [terms, result] = equation;
   Term total = Diagonals(ib, terms[0]);
   for (size_t i = 1; i < terms.size(); ++i) {
     Labels needed = result;
@@ -153,7 +154,37 @@ REG_EXPANDER_FUNC("Einsum").Takes("x, rest...; equation").SetBody(BODYFUNC(ib) {
     total = Contracted(ib, SummedDownTo(ib, total, needed + next.labels), next, needed);
   }
   return {Arranged(ib, SummedDownTo(ib, total, result), result)};
+}
+
+// Whether a sum is an operand of a further step.
+bool HasPartialSums(const Equation& equation) {
+  const auto& [terms, result] = equation;
+  if (terms.size() != 2) return terms.size() > 2;
+  return !Without(terms[0].labels, terms[1].labels + result).empty() ||
+         !Without(terms[1].labels, terms[0].labels + result).empty();
+}
+
+constexpr char kEinsum[] = "x, rest...; equation";
+
+Equation EquationOf(const IrBuilder* ib) {
+  return ParseEquation(ib->attr<std::string>("equation"), ib->inputs());
+}
+
+// NumPy's einsum. A single product keeps its 16-bit operands, for the hardware that is made for
+// them.
+REG_EXPANDER_FUNC("Einsum").Takes(kEinsum).SetBody(BODYFUNC(ib) {
+  const Equation equation = EquationOf(ib);
+  const DType dtype = ib->input(0)->dtype();
+  if (WideDType(dtype) != dtype && HasPartialSums(equation))
+    return ib->Decline("its partial sums need f32");
+  return Evaluate(ib, equation);
 });
+
+REG_EXPANDER_FUNC("Einsum")
+    .Takes(kEinsum)
+    .AsAlternative("wide partial sums")
+    .ComputeInF32()
+    .SetBody(BODYFUNC(ib) { return Evaluate(ib, EquationOf(ib)); });
 
 }  // namespace
 }  // namespace expander

@@ -3,15 +3,22 @@
 #define EXPANDER_EXPANDERS_FLOAT_MATHS_H_
 
 #include <limits>
+#include <numbers>
 #include <optional>
 
 #include "expander/ir_builder.h"
+#include "expanders/conventions.h"
 #include "expanders/series.h"
 
 namespace expander {
 
-inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+
+// The approximations of GELU: x sigmoid(kQuickGeluSlope x), and x sigmoid(kTanhGeluLinear x +
+// kTanhGeluCubic x^3).
+inline constexpr double kQuickGeluSlope = 1.702;
+inline constexpr double kTanhGeluLinear = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+inline constexpr double kTanhGeluCubic = 0.044715 * kTanhGeluLinear;
 
 struct FloatLayout {
   // Stored bits of the significand: 23 for f32.

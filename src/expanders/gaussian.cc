@@ -58,17 +58,17 @@ REG_EXPANDER_FUNC("Erf").ComputeInF32().SetBody(BODYFUNC(ib) {
                      FlipSign(ib, ErfPastOne(ib, a), x))};
 });
 
-// x Phi(x) = max(x, 0) - |x| Phi(-|x|). The -0 gives a zero result the sign of x.
+// x Phi(x) = max(x, 0) - |x| Phi(-|x|). The -0 gives a zero result the sign of x. Halving
+// a tiny |x| instead of the tail would flush it on a GPU, and leave all of x.
 NodePtr ExactGelu(const IrBuilder* ib, const NodePtr& x) {
   const auto a = Deviation(ib, x);
-  return ib->Fma(-0.5 * a, TwoTails(ib, a), ib->Maximum(x, -0.0));
+  return ib->Fma(a, -0.5 * TwoTails(ib, a), ib->Maximum(x, -0.0));
 }
 
 // x (1 + tanh u) / 2 = x / (1 + e^(-2u)), which does not cancel for negative x.
 NodePtr TanhGelu(const IrBuilder* ib, const NodePtr& input) {
-  constexpr double kLinear = -2 * kSqrtTwoOverPi;
   const auto x = ib->Maximum(input, -30);
-  return x / (1 + ib->Exp(x * ib->Fma(x * x, 0.044715 * kLinear, kLinear)));
+  return x / (1 + ib->Exp(x * ib->Fma(x * x, -kTanhGeluCubic, -kTanhGeluLinear)));
 }
 
 REG_EXPANDER_FUNC("Gelu").Takes(R"(x; approximate="none")").ComputeInF32().SetBody(BODYFUNC(ib) {

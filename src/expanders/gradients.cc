@@ -5,6 +5,7 @@
 
 #include "expander/ir_builder.h"
 #include "expanders/channels.h"
+#include "expanders/float_maths.h"
 
 namespace expander {
 namespace {
@@ -72,13 +73,12 @@ REG_EXPANDER_FUNC("SiluGrad").Takes("dy, x").ComputeInF32().SetBody(BODYFUNC(ib)
 });
 
 REG_EXPANDER_FUNC("QuickGeluGrad").Takes("dy, x").ComputeInF32().SetBody(BODYFUNC(ib) {
-  return {CubicGateGrad(ib, 1.702, 0)};
+  return {CubicGateGrad(ib, kQuickGeluSlope, 0)};
 });
 
 // (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel in the negative tail.
 REG_EXPANDER_FUNC("GeluTanhGrad").Takes("dy, x").ComputeInF32().SetBody(BODYFUNC(ib) {
-  const double linear = 2 * std::sqrt(2 / std::numbers::pi);
-  return {CubicGateGrad(ib, linear, 0.044715 * linear)};
+  return {CubicGateGrad(ib, kTanhGeluLinear, kTanhGeluCubic)};
 });
 
 // sigmoid(x) - t cancels where the prediction is right and confident.

@@ -1,6 +1,4 @@
 // p-norms, and the normalisations that divide by one.
-#include <limits>
-
 #include "expander/ir_builder.h"
 #include "expanders/axes.h"
 #include "expanders/conventions.h"
@@ -19,8 +17,7 @@ struct ScaledNorm {
 
 ScaledNorm NormOf(const IrBuilder* ib, const NodePtr& x) {
   const auto p = ib->attr<double>("p");
-  Require(p > 0 && p < std::numeric_limits<double>::infinity(),
-          "p must be positive and finite, but is ", p);
+  Require(p > 0 && p < kInfinity, "p must be positive and finite, but is ", p);
   const ShapeVector axes = AxesOf(ib);
   const auto largest = ib->ReduceMax(ib->Abs(x), axes, true);
   const auto unit = ib->Select((largest > 0) & ~ib->IsInf(largest), largest, 1);
@@ -59,9 +56,13 @@ REG_EXPANDER_FUNC("LocalResponseNorm")
       const int64_t size = PositiveAttr(ib, "size");
 
       const auto near = ib->Unfold(PadAlong(ib, x, 1, (size - 1) / 2, size / 2, 0), 1, size, 1, 1);
+      const auto bias = ib->attr<double>("bias");
       const auto weight = ib->attr<double>("alpha") / static_cast<double>(size);
-      const auto base = ib->attr<double>("bias") + weight * ib->ReduceSum(near * near, 2, false);
-      return {x / ib->Apply("Pow", {base, ib->Scalar(ib->attr<double>("beta"), x->dtype())})};
+      const auto [scale, sum] = SumOfSquares(ib, near, {2}, HidesUnderflow(bias));
+      // The root of the base and half of the power are in range wherever x is.
+      const auto root = ib->Squeeze(ib->Sqrt(bias * scale * scale + weight * sum) / scale, 2);
+      const auto half = ib->Apply("Pow", {root, ib->Scalar(ib->attr<double>("beta"), x->dtype())});
+      return {x / half / half};
     });
 
 }  // namespace

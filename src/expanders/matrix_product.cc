@@ -26,13 +26,29 @@ REG_EXPANDER_FUNC("MatrixProduct").Takes("a, b").SetBody(BODYFUNC(ib) {
   return {b->rank() == 1 ? ib->Squeeze(y, -1) : y};
 });
 
+// alpha a b, where a b itself may be past the range of f16.
+REG_EXPANDER_FUNC("ScaledProduct").Takes("a, b; alpha").ComputeInF32().SetBody(BODYFUNC(ib) {
+  return {Scaled(ib, ib->Apply("MatrixProduct", ib->inputs()), "alpha")};
+});
+
+NodePtr AlphaTerm(const IrBuilder* ib) {
+  const auto& a = ib->input(0);
+  const auto& b = ib->input(1);
+  const bool flip_a = ib->attr<bool>("transpose_a");
+  const bool flip_b = ib->attr<bool>("transpose_b");
+  const auto product = ib->MatMul(a, b, flip_a, flip_b);
+  if (a->dtype() != DType::kF16 || std::abs(ib->attr<double>("alpha")) >= 1)
+    return Scaled(ib, product, "alpha");
+  return ib->Apply("ScaledProduct",
+                   {flip_a ? ib->MoveAxis(a, -1, -2) : a, flip_b ? ib->MoveAxis(b, -1, -2) : b},
+                   PassOn(ib, {"alpha"}));
+}
+
 // As in BLAS, `c` is not read when beta is 0, so a NaN in it stays out.
 REG_EXPANDER_FUNC("Gemm")
     .Takes("a, b, c?; alpha=1.0, beta=1.0, transpose_a=false, transpose_b=false")
     .SetBody(BODYFUNC(ib) {
-      const auto product = ib->MatMul(ib->input(0), ib->input(1), ib->attr<bool>("transpose_a"),
-                                      ib->attr<bool>("transpose_b"));
-      const auto y = Scaled(ib, product, "alpha");
+      const auto y = AlphaTerm(ib);
       if (!ib->has_input(2) || ib->attr<double>("beta") == 0) return {y};
       return {y + ib->BroadcastTo(Scaled(ib, ib->input(2), "beta"), y->shape())};
     });

@@ -160,7 +160,7 @@ REG_EXPANDER_FUNC("Gather").AsAlternative("compared").SetBody(BODYFUNC(ib) {
       AlignedAt(ib, Flattened(ib, ib->Cast(ib->input(1), DType::kI64)), axis, choices->rank());
   const NodePtr chosen = ib->Equal(ib->Select(index < 0, index + x->dim(axis), index),
                                    IndexAlong(ib, choices, axis + 1));
-  const NodePtr masked = ib->Select(chosen, choices, ib->Scalar(kMinusInfinity, x->dtype()));
+  const NodePtr masked = ib->Select(chosen, choices, ib->Scalar(-kInfinity, x->dtype()));
   return {ib->Cast(
       ib->Reshape(ib->ReduceMax(masked, axis + 1, false), GatheredShape(x, ib->input(1), axis)),
       dtype)};

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "expanders/channels.h"
 #include "expanders/conventions.h"
 #include "expanders/float_maths.h"
 #include "expanders/statistics.h"
@@ -51,9 +52,7 @@ NodePtr ChannelParameter(const IrBuilder* ib, size_t i, int64_t axis) {
   const SymInt count = Product(parameter->shape());
   Require(!ProvablyDifferent(count, x->dim(axis)), "operand ", i, " needs a value for each of the ",
           x->dim(axis), " channels, but is ", parameter->type());
-  Dims shape(x->rank() - axis, 1);
-  shape[0] = x->dim(axis);
-  return ib->Reshape(parameter, shape);
+  return AlignedAt(ib, ib->Reshape(parameter, {x->dim(axis)}), axis, x->rank());
 }
 
 // y scale + bias, where either may be null. They stretch to the shape of y, never y to theirs.
@@ -77,12 +76,13 @@ struct Standardized {
   NodePtr y;
   NodePtr mean;
   NodePtr rstd;
+  NodePtr variance;
 };
 
 Standardized Standardize(const IrBuilder* ib, const NodePtr& x, const ShapeVector& axes) {
   const ScaledMoments moments = CentralMoments(ib, x, axes, HidesUnderflow(Epsilon(ib)));
   const auto rstd = ScaledRstd(ib, moments.variance, moments.scale);
-  return {moments.deviation * rstd, moments.mean, rstd * moments.scale};
+  return {moments.deviation * rstd, moments.mean, rstd * moments.scale, moments.UnscaledVariance()};
 }
 
 // Over the axes from `axis` on. Gives y, the mean and 1 / sqrt(variance + epsilon).
@@ -91,7 +91,8 @@ REG_EXPANDER_FUNC("LayerNorm")
     .ComputeInF32()
     .SetBody(BODYFUNC(ib) {
       const auto& x = FloatInput(ib);
-      const auto [y, mean, rstd] = Standardize(ib, x, AxesFrom(ib->attr<int64_t>("axis"), x));
+      const auto [y, mean, rstd, variance] =
+          Standardize(ib, x, AxesFrom(ib->attr<int64_t>("axis"), x));
       return {Affine(ib, y, Parameter(ib, 1), Parameter(ib, 2)), mean, rstd};
     });
 
@@ -125,7 +126,7 @@ REG_EXPANDER_FUNC("GroupNorm")
         return ib->Reshape(node, shape);
       };
       const auto grouped = by_group(x, 1);
-      const auto [y, mean, rstd] = Standardize(ib, grouped, AxesFrom(2, grouped));
+      const auto [y, mean, rstd, variance] = Standardize(ib, grouped, AxesFrom(2, grouped));
       const auto scaled = Affine(ib, y, by_group(ChannelParameter(ib, 1, 1), 0),
                                  by_group(ChannelParameter(ib, 2, 1), 0));
       const Dims per_group = {x->dim(0), groups};
@@ -143,6 +144,31 @@ REG_EXPANDER_FUNC("BatchNorm")
       auto factor = ib->Rsqrt(ChannelParameter(ib, 4, axis) + Epsilon(ib));
       if (ib->has_input(1)) factor = factor * ChannelParameter(ib, 1, axis);
       return {Affine(ib, x - ChannelParameter(ib, 3, axis), factor, ChannelParameter(ib, 2, axis))};
+    });
+
+// By the batch's own statistics. Gives y, and each channel's mean, biased variance and rstd.
+REG_EXPANDER_FUNC("BatchNormTraining")
+    .Takes("x, scale?, bias?; axis=1, epsilon=1e-5")
+    .ComputeInF32()
+    .SetBody(BODYFUNC(ib) {
+      const auto& x = FloatInput(ib);
+      RequireRankAtLeast(x, "an input", 2);
+      const int64_t axis = NormalizeAxis(ib->attr<int64_t>("axis"), x->rank());
+      const auto [y, mean, rstd, variance] = Standardize(ib, x, AxesOtherThan(axis, x));
+      return {Affine(ib, y, ChannelParameter(ib, 1, axis), ChannelParameter(ib, 2, axis)),
+              Flattened(ib, mean), Flattened(ib, variance), Flattened(ib, rstd)};
+    });
+
+// Unlike in the other norms, epsilon is added to the deviation and not to its square.
+REG_EXPANDER_FUNC("MeanVarianceNorm")
+    .Takes("x; axis, epsilon=1e-9")
+    .ComputeInF32()
+    .SetBody(BODYFUNC(ib) {
+      const ScaledMoments moments = CentralMoments(ib, FloatInput(ib), AxesOf(ib), false);
+      // A scaled epsilon that underflows would make 0 / 0 of equal values.
+      const double least = Epsilon(ib) > 0 ? TwoTo(1 - LayoutOf(moments.scale).max_exponent) : 0;
+      const auto padding = ib->Maximum(Epsilon(ib) * moments.scale, least);
+      return {moments.deviation / (ib->Sqrt(moments.variance) + padding)};
     });
 
 }  // namespace

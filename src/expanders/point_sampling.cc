@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "expander/ir_builder.h"
+#include "expanders/axes.h"
 #include "expanders/conventions.h"
 #include "expanders/float_maths.h"
 #include "expanders/interpolation.h"
@@ -11,17 +12,6 @@
 
 namespace expander {
 namespace {
-
-// The element that stands for `index`, which may lie outside [0, size).
-NodePtr Folded(const IrBuilder* ib, const NodePtr& index, const SymInt& size,
-               const std::string& padding) {
-  if (padding == "zeros" || padding == "border") return ib->Clamp(index, 0, size - 1);
-  // "symmetric" has its mirrors at the outer edges of the end elements, "reflect" at their centres.
-  const int64_t edge = padding == "symmetric" ? 1 : 0;
-  const SymInt period = Max(2 * (size - 1 + edge), 1);
-  const auto phase = ib->Rem(ib->Select(index < 0, -edge - index, index), period);
-  return ib->Minimum(phase, period - edge - phase);
-}
 
 // x[image, :, coordinates...], interpolated. `image` and the coordinates, one per spatial axis and
 // in elements, broadcast; the channels become a last axis. "max" combines the weighted taps by
@@ -36,6 +26,7 @@ REG_EXPANDER_FUNC("SampleAt")
       RequireRank(x, "images", rank + 2);
       const auto filter_name = ChoiceOf(ib, "filter", {"nearest", "linear", "cubic"});
       const auto padding = ChoiceOf(ib, "padding", {"zeros", "border", "reflect", "symmetric"});
+      const bool mirrors = padding == "reflect" || padding == "symmetric";
       const bool nearest = filter_name == "nearest";
       const InterpolationFilter filter{.cubic = filter_name == "cubic"};
       const DType real =
@@ -57,7 +48,7 @@ REG_EXPANDER_FUNC("SampleAt")
           weight = weight * filter.Weight(ib, at - tap);
         }
         const auto index = ib->Cast(tap, DType::kI64);
-        const auto folded = Folded(ib, index, x->dim(2 + i), padding);
+        const auto folded = FoldInto(ib, index, x->dim(2 + i), mirrors ? padding : "edge");
         inside = inside & ib->Equal(index, folded);
         row = row * x->dim(2 + i) + folded;
       }

@@ -71,7 +71,7 @@ class Pool {
 REG_EXPANDER_FUNC("MaxPool").Takes(EXPANDER_POOL_SIGNATURE).SetBody(BODYFUNC(ib) {
   const auto& x = ib->input(0);
   const Pool pool(ib);
-  const auto lowest = ib->Value(Tensor::FromDoubles(x->dtype(), {}, {kMinusInfinity}));
+  const auto lowest = ib->Value(Tensor::FromDoubles(x->dtype(), {}, {-kInfinity}));
   const auto windows = pool.Windows(x, lowest);
 
   const SymInt nowhere = Product(pool.plane());

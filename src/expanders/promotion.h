@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "expander/ir_builder.h"
+#include "expanders/conventions.h"
 
 namespace expander {
 
@@ -52,8 +53,7 @@ inline NodePtrList CastAll(const IrBuilder* ib, NodePtrList nodes, DType dtype) 
 
 // Every operand in the dtype in which the first one, a float, is computed.
 inline NodePtrList Widen(const IrBuilder* ib, const NodePtrList& nodes) {
-  Require(IsFloat(nodes.front()->dtype()), "expected a float operand, but found ",
-          nodes.front()->type());
+  RequireFloat(nodes.front());
   return CastAll(ib, nodes, WideDType(nodes.front()->dtype()));
 }
 

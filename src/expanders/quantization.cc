@@ -58,7 +58,7 @@ REG_EXPANDER_FUNC("Quantize")
     .Takes("x, scale, zero_point?; dtype, saturate=true")
     .SetBody(BODYFUNC(ib) {
       const auto& x = ib->input(0);
-      Require(IsFloat(x->dtype()), "expected a float operand, but found ", x->type());
+      RequireFloat(x);
       const auto dtype = ib->attr<DType>("dtype");
       NodePtr steps = Widened(ib, x / ib->input(1));
       if (IsInteger(dtype)) steps = ib->Round(steps);
@@ -82,7 +82,9 @@ REG_EXPANDER_FUNC("QuantizeToOwnRange").Takes("x").SetBody(BODYFUNC(ib) {
   const auto& x = ib->input(0);
   const NodePtr low = ib->Minimum(ib->ReduceMin(x, ShapeVector{}, false), 0);
   const NodePtr high = ib->Maximum(ib->ReduceMax(x, ShapeVector{}, false), 0);
-  const NodePtr scale = ib->Select(ib->Equal(high, low), 1, (high - low) / 255);
+  const NodePtr step =
+      ib->Select(ib->IsInf(high - low), high / 255 - low / 255, (high - low) / 255);
+  const NodePtr scale = ib->Select(ib->Equal(high, low), 1, step);
   const Attrs to_bytes = {{"dtype", DType::kU8}};
   const NodePtr zero_point = ib->Apply("Quantize", {-low, scale}, to_bytes);
   return {ib->Apply("Quantize", {x, scale, zero_point}, to_bytes), scale, zero_point};

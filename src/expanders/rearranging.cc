@@ -86,16 +86,6 @@ REG_EXPANDER_FUNC("SpaceToDepth").Takes(R"(x; block, mode="DCR")").SetBody(BODYF
   return {ib->Reshape(ib->Transpose(squares, perm), {x->dim(0), x->dim(1) * side * side, h, w})};
 });
 
-// Takes each position on an endless line to one in [0, size).
-NodePtr FoldInto(const IrBuilder* ib, const NodePtr& position, const SymInt& size,
-                 const std::string& mode) {
-  if (mode == "edge") return ib->Clamp(position, 0, size - 1);
-  if (mode == "wrap") return ib->Apply("FloorMod", {position, ib->Scalar(size, DType::kI64)});
-  const SymInt period = Max(2 * size - 2, 1);
-  const NodePtr phase = ib->Rem(ib->Abs(position), period);
-  return ib->Minimum(phase, period - phase);
-}
-
 // Pads with the tensor's own elements. A negative amount crops, and does so first.
 REG_EXPANDER_FUNC("PadWithSelf").Takes("x; before, after, mode").SetBody(BODYFUNC(ib) {
   NodePtr x = ib->input(0);

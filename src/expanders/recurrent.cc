@@ -48,7 +48,7 @@ class Layer {
     Require(words.size() % 2 == 1, "cannot read the activation ", activations_[i]);
     Attrs attrs;
     for (size_t k = 1; k < words.size(); k += 2) attrs[words[k].as<std::string>()] = words[k + 1];
-    return ib_->Apply(words[0].as<std::string>(), {x}, attrs);
+    return ApplyActivation(ib_, words[0].as<std::string>(), x, attrs);
   }
 
   NodePtr ActivateClipped(size_t i, const NodePtr& x) const {

@@ -1,6 +1,7 @@
 // Composite reductions. An empty `axis` list means every axis.
 #include <cstdint>
 
+#include "expanders/axes.h"
 #include "expanders/float_maths.h"
 #include "expanders/statistics.h"
 
@@ -43,11 +44,11 @@ REG_EXPANDER_FUNC("ReduceLogSumExp").Takes(kReduction).ComputeInF32().SetBody(BO
   return {ApplyKeepDims(ib, ib->Log(ib->ReduceSum(ib->Exp(x - shift), axes, true)) + shift)};
 });
 
-// The mean and the biased variance.
+// The mean, the biased variance, and its root, which is finite even where the variance is not.
 REG_EXPANDER_FUNC("Moments").Takes(kReduction).ComputeInF32().SetBody(BODYFUNC(ib) {
-  const ScaledMoments moments = CentralMoments(ib, FloatInput(ib), AxesOf(ib), true);
-  return {ApplyKeepDims(ib, moments.mean),
-          ApplyKeepDims(ib, moments.variance / moments.scale / moments.scale)};
+  const ScaledMoments moments = CentralMoments(ib, FloatInput(ib), AxesOf(ib), false);
+  return {ApplyKeepDims(ib, moments.mean), ApplyKeepDims(ib, moments.UnscaledVariance()),
+          ApplyKeepDims(ib, ib->Sqrt(moments.variance) / moments.scale)};
 });
 
 // The first or last position that holds the extreme, whatever the order of the reductions. NaN
@@ -61,9 +62,7 @@ NodePtrList PositionOfExtreme(const IrBuilder* ib, bool largest) {
   auto found = ib->Equal(x, largest ? ib->ReduceMax(x, axis, true) : ib->ReduceMin(x, axis, true));
   if (IsFloat(x->dtype())) found = found | ib->IsNan(x);
 
-  Dims along_axis(x->rank(), 1);
-  along_axis[axis] = count;
-  const auto position = ib->Reshape(ib->Iota(count), along_axis);
+  const auto position = IndexAlong(ib, x, axis);
   const bool keepdims = ib->attr<bool>("keepdims");
   if (ib->attr<bool>("last"))
     return {ib->ReduceMax(ib->Select(found, position, 0), axis, keepdims)};

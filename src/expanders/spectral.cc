@@ -104,6 +104,7 @@ REG_EXPANDER_FUNC("Dft")
       const SymInt natural = to_real ? 2 * (x->dim(-2) - 1) : x->dim(-2);
       const SymInt n = ib->attr("length") ? ib->attr<SymInt>("length") : natural;
       Require(n.max() > 0, "the length must be positive, but is ", n);
+      Require(n.min() <= int64_t{1} << 48, "the length ", n, " is past the size of any tensor");
       const SymInt half = FloorDiv(n, 2) + 1;
 
       const auto part = [&](int64_t i) {

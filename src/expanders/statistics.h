@@ -35,6 +35,8 @@ struct ScaledMoments {
   // (x - mean) scale, and the mean of its square.
   NodePtr deviation;
   NodePtr variance;
+
+  NodePtr UnscaledVariance() const { return variance / scale / scale; }
 };
 // Takes two passes over x.
 ScaledMoments CentralMoments(const IrBuilder* ib, const NodePtr& x, const ShapeVector& axes,

@@ -97,9 +97,10 @@ REG_EXPANDER_FUNC("aten.hardtanh").Takes("x; min_val=-1, max_val=1").SetBody(BOD
 });
 
 REG_EXPANDER_FUNC("aten.clamp").Takes("x; min?, max?").SetBody(BODYFUNC(ib) {
-  Require(!ib->attrs().empty(), "expected at least one of min and max");
+  const Attrs bounds = PassOn(ib, {"min", "max"});
+  Require(!bounds.empty(), "expected at least one of min and max");
   NodePtr x = ib->input(0);
-  for (const auto& [name, bound] : ib->attrs()) {
+  for (const auto& [name, bound] : bounds) {
     if (CategoryOf(DefaultDType(bound)) > CategoryOf(x->dtype()))
       x = ib->Cast(x, DefaultDType(bound));
   }
@@ -165,19 +166,31 @@ REG_EXPANDER_FUNC("aten.sub").Takes("a, b; alpha=1").SetBody(BODYFUNC(ib) {
   return {WithAlpha(ib, "Sub", "SubScaled")};
 });
 
+// PyTorch refuses an integer division by zero.
+NodePtr Divisor(const IrBuilder* ib, DType result) {
+  const auto& b = ib->input(1);
+  return IsFloat(result) ? b : ib->Apply("RequireNonZeroDivisor", {ib->Cast(b, result)});
+}
+
+ExpandFunc Remainder(std::string op) {
+  return [op = std::move(op)](const DefaultIrBuilder* ib) -> NodePtrList {
+    const DType result = ResultDType(ib->inputs());
+    return {ComputeAs(ib, result, op, CastAll(ib, {ib->input(0), Divisor(ib, result)}, result))};
+  };
+}
+
 REG_EXPANDER_FUNC("aten.div").Takes(R"(a, b; rounding_mode="none")").SetBody(BODYFUNC(ib) {
   const auto mode = ChoiceOf(ib, "rounding_mode", {"none", "trunc", "floor"});
   const DType result = ResultDType(ib->inputs());
   if (mode == "none") return {ComputeAs(ib, RealDType(result), "Div", ib->inputs())};
-  NodePtr b = ib->input(1);
-  if (!IsFloat(result)) b = ib->Apply("RequireNonZeroDivisor", {ib->Cast(b, result)});
-  return {ComputeAs(ib, result, mode == "trunc" ? "TruncDiv" : "FloorDiv", {ib->input(0), b})};
+  return {ComputeAs(ib, result, mode == "trunc" ? "TruncDiv" : "FloorDiv",
+                    {ib->input(0), Divisor(ib, result)})};
 });
 
 REG_EXPANDER_FUNC("aten.mul").Takes("a, b").SetBody(Arithmetic("Mul"));
 REG_EXPANDER_FUNC("aten.pow").Takes("a, b").SetBody(Arithmetic("Pow"));
-REG_EXPANDER_FUNC("aten.fmod").Takes("a, b").SetBody(Promoting("Rem"));
-REG_EXPANDER_FUNC("aten.remainder").Takes("a, b").SetBody(Promoting("FloorMod"));
+REG_EXPANDER_FUNC("aten.fmod").Takes("a, b").SetBody(Remainder("Rem"));
+REG_EXPANDER_FUNC("aten.remainder").Takes("a, b").SetBody(Remainder("FloorMod"));
 REG_EXPANDER_FUNC("aten.minimum").Takes("a, b").SetBody(Promoting("Minimum"));
 REG_EXPANDER_FUNC("aten.bitwise_and").Takes("a, b").SetBody(Promoting("BitAnd"));
 REG_EXPANDER_FUNC("aten.bitwise_or").Takes("a, b").SetBody(Promoting("BitOr"));

@@ -51,7 +51,9 @@ REG_EXPANDER_FUNC("et_vk.q8ta_add")
       if (ib->input(next)->GetValue().kind() != Attr::Kind::kString && ib->has_input(next)) {
         attrs["alpha"] = KnownInput(ib, next);
       }
-      const bool plain = ib->input(0)->dtype() == DType::kI8 && ib->attrs().empty();
+      const bool plain =
+          ib->input(0)->dtype() == DType::kI8 &&
+          PassOn(ib, {"layout", "a_layout", "b_layout", "out_layout", "shape"}).empty();
       const NodePtrList operands =
           plain ? NodePtrList{ib->input(0), ib->input(1)} : RepackOperands(ib);
       return ib->Emit("QuantizedAdd", operands, attrs);

@@ -141,7 +141,7 @@ EXPANDER_META_FORM(ArgSort, [](const IrBuilder* ib, const NodePtrList& operands)
     return ib->Apply("GatherElements", {values, order}, {{"axis", axis}});
   };
   const bool floats = IsFloat(x->dtype());
-  const NodePtrList first = sorted(floats ? ib->Select(ib->IsNan(x), -kMinusInfinity, x) : x);
+  const NodePtrList first = sorted(floats ? ib->Select(ib->IsNan(x), kInfinity, x) : x);
   if (first.empty()) return {};
   if (!floats) return {first[1]};
   return {in_order(first[1], sorted(in_order(ib->Cast(ib->IsNan(x), x->dtype()), first[1]))[1])};

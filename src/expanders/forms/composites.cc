@@ -99,7 +99,7 @@ REG_EXPANDER_FUNC("LayerNorm").AsForm("onnx").SetBody(BODYFUNC(ib) {
 REG_EXPANDER_FUNC("RMSNorm").AsForm("onnx").SetBody(BODYFUNC(ib) {
   const NodePtrList y = TrailingNorm(ib, "RMSNormalization");
   if (y.empty()) return {};
-  const NodePtr x = ib->Cast(ib->input(0), DType::kF32);
+  const NodePtr x = ib->Cast(ib->input(0), WorkingFloat(ib->input(0)->dtype()));
   const ShapeVector axes =
       AxesBetween(NormalizeAxis(ib->attr<int64_t>("axis"), x->rank()), x->rank());
   const NodePtr mean_square =

@@ -1,4 +1,5 @@
 #include "expanders/forms/onnx_form.h"
+#include "expanders/conventions.h"
 
 #include <algorithm>
 #include <array>
@@ -105,8 +106,7 @@ NodePtr Indices(const IrBuilder* ib, const NodePtr& indices, bool allow_i32) {
 }
 
 std::pair<NodePtr, NodePtr> RangeOf(const IrBuilder* ib, DType dtype) {
-  constexpr double kInfinite = std::numeric_limits<double>::infinity();
-  return {ib->Scalar(-kInfinite, dtype), ib->Scalar(kInfinite, dtype)};
+  return {ib->Scalar(-kInfinity, dtype), ib->Scalar(kInfinity, dtype)};
 }
 
 bool RegisterMetaForm(MetaOp op, const MetaForm& form) {

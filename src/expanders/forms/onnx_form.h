@@ -51,8 +51,8 @@ bool RegisterMetaForm(MetaOp op, const MetaForm& form);
 
 }  // namespace expander::onnx_forms
 
-#define EXPANDER_META_FORM(op, ...)                                      \
-  [[maybe_unused]] const bool UNIQUE_NAME(expander_form_, __COUNTER__) = \
+#define EXPANDER_META_FORM(op, ...)                                               \
+  [[maybe_unused]] const bool EXPANDER_UNIQUE_NAME(expander_form_, __COUNTER__) = \
       RegisterMetaForm(MetaOp::op, __VA_ARGS__)
 
 #endif  // EXPANDER_EXPANDERS_FORMS_ONNX_FORM_H_

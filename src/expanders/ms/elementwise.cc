@@ -16,7 +16,7 @@ namespace {
 // An optional scalar operand, in the dtype of the first. It may change from run to run.
 NodePtr ScalarInput(const IrBuilder* ib, size_t i, double fallback) {
   const auto& x = ib->input(0);
-  Require(IsFloat(x->dtype()), "expected a float operand, but found ", x->type());
+  RequireFloat(x);
   if (!ib->has_input(i)) return ib->Scalar(fallback, x->dtype());
   return ib->Cast(AsScalar(ib, ib->input(i), Text("operand ", i)), x->dtype());
 }
@@ -139,11 +139,7 @@ REG_EXPANDER_FUNC("ms.SquaredDifference").Takes("x, y").SetBody(SameAs("SquaredD
 REG_EXPANDER_FUNC("ms.Square").Takes("x").SetBody(Reordered("Mul", {0, 0}));
 REG_EXPANDER_FUNC("ms.ExpFusion").Takes("x").SetBody(SameAs("Exp"));
 
-REG_EXPANDER_FUNC("ms.AddN").Takes("x, y, more...").ComputeInF32().SetBody(BODYFUNC(ib) {
-  NodePtr sum = ib->input(0);
-  for (size_t i = 1; i < ib->inputs().size(); ++i) sum = sum + ib->input(i);
-  return {sum};
-});
+REG_EXPANDER_FUNC("ms.AddN").Takes("x, y, more...").ComputeInF32().SetBody(LeftFold("Add"));
 
 REG_EXPANDER_FUNC("ms.Addcmul").Takes("x, a, b, value").ComputeInF32().SetBody(BODYFUNC(ib) {
   const auto& x = ib->input(0);

@@ -72,11 +72,6 @@ REG_EXPANDER_FUNC("ms.InstanceNorm").Takes("x, scale, bias; epsilon").SetBody(BO
 
 // ---- Over a batch ----
 
-NodePtrList BatchMoments(const IrBuilder* ib, const NodePtr& x, int64_t axis) {
-  RequireRankAtLeast(x, "an input", 2);
-  return ib->Emit("Moments", {x}, {{"axis", AxesOtherThan(axis, x)}});
-}
-
 // Moves a running statistic toward `value`.
 NodePtr Track(const IrBuilder* ib, const NodePtr& running, const NodePtr& value, double momentum) {
   const auto old =
@@ -104,14 +99,13 @@ REG_EXPANDER_FUNC("ms.BatchNorm")
         return {ib->Apply("BatchNorm", ib->inputs(), attrs), placeholder, placeholder, placeholder,
                 placeholder};
       }
-      const NodePtrList moments = BatchMoments(ib, wide[0], axis);
-      const auto& mean = moments[0];
-      const auto& variance = moments[1];
+      const NodePtrList batch = ib->Emit("BatchNormTraining", {wide[0], wide[1], wide[2]}, attrs);
+      const auto& mean = batch[1];
+      const auto& variance = batch[2];
       const auto momentum = ib->attr<double>("momentum");
-      return {ib->Apply("BatchNorm", {ib->input(0), wide[1], wide[2], mean, variance}, attrs),
-              Track(ib, ib->input(3), mean, momentum),
+      return {ib->Cast(batch[0], ib->input(0)->dtype()), Track(ib, ib->input(3), mean, momentum),
               Track(ib, ib->input(4), Unbiased(variance, ChannelSize(ib, wide[0], axis)), momentum),
-              ib->Cast(mean, statistics), ib->Cast(ib->Rsqrt(variance + epsilon), statistics)};
+              ib->Cast(mean, statistics), ib->Cast(batch[3], statistics)};
     });
 
 REG_EXPANDER_FUNC("ms.FusedBatchNorm")
@@ -140,9 +134,12 @@ REG_EXPANDER_FUNC("ms.BatchNormGrad")
 // ---- The steps of a batch norm that spans several devices ----
 
 REG_EXPANDER_FUNC("ms.BatchNormStats").Takes("x, eps").ComputeInF32().SetBody(BODYFUNC(ib) {
-  const NodePtrList moments = BatchMoments(ib, ib->input(0), 1);
+  const auto& x = ib->input(0);
+  RequireRankAtLeast(x, "an input", 2);
+  const NodePtrList moments = ib->Emit("Moments", {x}, {{"axis", AxesOtherThan(1, x)}});
   const auto epsilon = ib->Cast(AsScalar(ib, ib->input(1), "eps"), moments[1]->dtype());
-  return {moments[0], ib->Rsqrt(moments[1] + epsilon)};
+  return {moments[0],
+          ib->Select(ib->IsInf(moments[1]), 1 / moments[2], ib->Rsqrt(moments[1] + epsilon))};
 });
 
 REG_EXPANDER_FUNC("ms.BatchNormGatherStatsWithCounts")
@@ -157,7 +154,8 @@ REG_EXPANDER_FUNC("ms.BatchNormGatherStatsWithCounts")
       const auto counts = AlongChannels(ib, wide[3], means, 0);
       const auto count = ib->ReduceSum(wide[3], 0, false);
       const auto average = [&](const NodePtr& x) {
-        return ib->ReduceSum(counts * x, 0, false) / count;
+        // A device without samples has no statistics, whatever it sends.
+        return ib->ReduceSum(ib->Select(counts > 0, counts * x, 0), 0, false) / count;
       };
 
       // eps stays in: 1/invstds^2 is already the variance plus eps.

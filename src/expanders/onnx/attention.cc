@@ -4,6 +4,7 @@
 #include "expander/ir_builder.h"
 #include "expanders/axes.h"
 #include "expanders/conventions.h"
+#include "expanders/onnx/operands.h"
 
 namespace expander {
 namespace {
@@ -42,9 +43,9 @@ NodePtr PositionMask(const IrBuilder* ib, const NodePtr& query, const SymInt& ke
 
 // From opset 24 a mask may stop short of the last keys, which it then hides.
 NodePtr FullLengthMask(const IrBuilder* ib, const NodePtr& mask, const SymInt& keys) {
-  if (ib->attr<int64_t>("opset") < 24 || mask->rank() == 0 || mask->dim(-1) == keys) return mask;
+  if (Opset(ib) < 24 || mask->rank() == 0 || mask->dim(-1) == keys) return mask;
 
-  const Attr hidden = mask->dtype() == DType::kBool ? Attr(false) : Attr(kMinusInfinity);
+  const Attr hidden = mask->dtype() == DType::kBool ? Attr(false) : Attr(-kInfinity);
   return PadAlong(ib, mask, -1, 0, Max(keys - mask->dim(-1), 0), ib->Scalar(hidden, mask->dtype()));
 }
 

@@ -17,6 +17,7 @@ namespace {
 using Body = std::function<NodePtrList(const NodePtrList&)>;
 
 NodePtrList From(const NodePtrList& nodes, size_t first) {
+  Require(first <= nodes.size(), "expected at least ", first, " values, but found ", nodes.size());
   return {nodes.begin() + static_cast<int64_t>(first), nodes.end()};
 }
 

@@ -79,10 +79,9 @@ REG_EXPANDER_FUNC("onnx.Selu")
     .Takes("x; alpha=1.6732631921768188, gamma=1.0507010221481323")
     .SetBody(SameAs("Selu"));
 
-REG_EXPANDER_FUNC("onnx.Swish").Takes("x; alpha=1.0").ComputeInF32().SetBody(BODYFUNC(ib) {
-  const auto& x = ib->input(0);
-  const auto alpha = ib->attr<double>("alpha");
-  return {alpha == 1 ? ib->Apply("Silu", {x}) : x * ib->Sigmoid(alpha * x)};
+REG_EXPANDER_FUNC("onnx.Swish").Takes("x; alpha=1.0").SetBody(BODYFUNC(ib) {
+  if (ib->attr<double>("alpha") == 1) return ib->Emit("Silu", ib->inputs());
+  return ib->Emit("QuickGelu", ib->inputs(), PassOn(ib, {"alpha"}));
 });
 
 REG_EXPANDER_FUNC("onnx.ThresholdedRelu")
@@ -175,6 +174,14 @@ REG_EXPANDER_FUNC("onnx.Mod").Takes("a, b; fmod=0").SetBody(BODYFUNC(ib) {
   return ib->Emit(fmod == 1 ? "Rem" : "FloorMod", ib->inputs());
 });
 
+// Whether this is an integer that may lose its last bit as an f32.
+bool MayRoundToEven(const NodePtr& x) {
+  const auto is_exact = [](const SymInt& n) { return -(1 << 24) <= n.min() && n.max() <= 1 << 24; };
+  const std::optional<Dims> contents = x->contents();
+  return IsInteger(x->dtype()) && BitWidth(x->dtype()) >= 32 &&
+         !(contents && std::ranges::all_of(*contents, is_exact));
+}
+
 // The exponent may have any dtype; the result has that of the base.
 REG_EXPANDER_FUNC("onnx.Pow").Takes(kAlignable).SetBody(BODYFUNC(ib) {
   const NodePtrList operands = AlignedOperands(ib);
@@ -185,8 +192,13 @@ REG_EXPANDER_FUNC("onnx.Pow").Takes(kAlignable).SetBody(BODYFUNC(ib) {
     return ib->Cast(ib->Apply("Pow", {ib->Cast(base, dtype), ib->Cast(exponent, dtype)}),
                     base->dtype());
   };
-  if (base->dtype() == DType::kF64) return {power_in(DType::kF64)};
-  if (IsFloat(base->dtype())) return {power_in(WorkingFloat(exponent->dtype()))};
+  if (IsFloat(base->dtype())) {
+    const NodePtr power =
+        power_in(base->dtype() == DType::kF64 ? DType::kF64 : WorkingFloat(exponent->dtype()));
+    if (!MayRoundToEven(exponent)) return {power};
+    const NodePtr is_odd = ib->NotEqual(ib->Rem(exponent, 2), 0);
+    return {ib->Select(is_odd & (base < 0), -ib->Abs(power), power)};
+  }
   if (!IsFloat(exponent->dtype())) return {power_in(DType::kI64)};
   // A float power that falls just short of a whole number would be truncated to the one below.
   const NodePtr is_whole = ib->Equal(ib->Floor(exponent), exponent);
@@ -197,20 +209,12 @@ REG_EXPANDER_FUNC("onnx.Pow").Takes(kAlignable).SetBody(BODYFUNC(ib) {
 
 REG_EXPANDER_FUNC("onnx.Where").Takes("condition, x, y").SetBody(SameAs("Select"));
 
-ExpandFunc Folded(std::string op) {
-  return [op = std::move(op)](const DefaultIrBuilder* ib) -> NodePtrList {
-    NodePtr total = ib->input(0);
-    for (size_t i = 1; i < ib->inputs().size(); ++i) total = ib->Apply(op, {total, ib->input(i)});
-    return {total};
-  };
-}
-
-REG_EXPANDER_FUNC("onnx.Max").Takes("x, rest...").SetBody(Folded("Maximum"));
-REG_EXPANDER_FUNC("onnx.Min").Takes("x, rest...").SetBody(Folded("Minimum"));
-REG_EXPANDER_FUNC("onnx.Sum").Takes("x, rest...").ComputeInF32().SetBody(Folded("Add"));
+REG_EXPANDER_FUNC("onnx.Max").Takes("x, rest...").SetBody(LeftFold("Maximum"));
+REG_EXPANDER_FUNC("onnx.Min").Takes("x, rest...").SetBody(LeftFold("Minimum"));
+REG_EXPANDER_FUNC("onnx.Sum").Takes("x, rest...").ComputeInF32().SetBody(LeftFold("Add"));
 
 REG_EXPANDER_FUNC("onnx.Mean").Takes("x, rest...").ComputeInF32().SetBody(BODYFUNC(ib) {
-  return {Folded("Add")(ib)[0] / ib->inputs().size()};
+  return {LeftFold("Add")(ib)[0] / ib->inputs().size()};
 });
 
 }  // namespace

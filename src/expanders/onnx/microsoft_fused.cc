@@ -107,15 +107,15 @@ REG_EXPANDER_FUNC("com.microsoft.FusedMatMul")
         if (ib->attr<bool>("transBatch" + side)) x = ib->MoveAxis(x, 0, -2);
         return ib->attr<bool>("trans" + side) && x->rank() > 1 ? ib->MoveAxis(x, -1, -2) : x;
       };
-      const auto y =
-          ib->Apply("MatrixProduct", {arranged(ib->input(0), "A"), arranged(ib->input(1), "B")});
-      return {ib->attr<double>("alpha") == 1 ? y : y * ib->attr<double>("alpha")};
+      const NodePtrList operands = {arranged(ib->input(0), "A"), arranged(ib->input(1), "B")};
+      if (ib->attr<double>("alpha") == 1) return ib->Emit("MatrixProduct", operands);
+      return ib->Emit("ScaledProduct", operands, PassOn(ib, {"alpha"}));
     });
 
 // The ONNX op that the attribute "activation" names, if any, with these attributes.
 NodePtr Activated(const IrBuilder* ib, const NodePtr& x, const Attrs& attrs) {
   if (!ib->attr("activation")) return x;
-  return ib->Apply("onnx." + ib->attr<std::string>("activation"), {x}, attrs);
+  return ApplyActivation(ib, "onnx." + ib->attr<std::string>("activation"), x, attrs);
 }
 
 REG_EXPANDER_FUNC("com.microsoft.FusedGemm")

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "expander/ir_builder.h"
+#include "expanders/arguments.h"
 #include "expanders/axes.h"
 #include "expanders/onnx/operands.h"
 
@@ -30,7 +31,10 @@ void RequirePerAxis(const List& list, std::string_view name, const ShapeVector& 
 // it is read, so that each size is a plain symbol and not a choice among all the others.
 Dims ResolvedInRun(const IrBuilder* ib, const NodePtr& x, NodePtr shape) {
   Dims own = x->shape();
-  own.resize(ib->StaticSize(shape->dim(0)), 0);
+  const int64_t rank = ib->StaticSize(shape->dim(0));
+  constexpr int64_t kPastAnyRank = 1024;
+  Require(rank < kPastAnyRank, "a shape cannot have ", rank, " sizes");
+  own.resize(rank, 0);
   if (!ib->attr<bool>("allowzero")) shape = ib->Select(ib->Equal(shape, 0), ib->Sizes(own), shape);
   const NodePtr is_open = ib->Equal(shape, -1);
   const NodePtr others = ib->Maximum(ib->ReduceProd(ib->Select(is_open, 1, shape), 0, false), 1);
@@ -70,8 +74,7 @@ REG_EXPANDER_FUNC("onnx.Squeeze").Takes("x, axes?; axes?").SetBody(BODYFUNC(ib) 
   Dims shape;
   for (int64_t axis = 0; axis < x->rank(); ++axis) {
     const SymInt& size = x->dim(axis);
-    const bool dropped = axes.empty() ? !ProvablyDifferent(size, 1) && ib->StaticSize(size) == 1
-                                      : std::ranges::count(axes, axis) > 0;
+    const bool dropped = axes.empty() ? IsOne(ib, size) : std::ranges::count(axes, axis) > 0;
     Require(!dropped || !ProvablyDifferent(size, 1), "axis ", axis, " of ", x->type(),
             " must have size 1");
     if (!dropped) shape.push_back(size);

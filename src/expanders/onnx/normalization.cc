@@ -2,6 +2,8 @@
 #include "expander/ir_builder.h"
 #include "expanders/channels.h"
 #include "expanders/conventions.h"
+#include "expanders/onnx/operands.h"
+#include "expanders/promotion.h"
 
 namespace expander {
 namespace {
@@ -12,8 +14,7 @@ DType StashType(const IrBuilder* ib) { return FloatTypeAttr(ib, "stash_type"); }
 // statistics are results, a narrow input is widened first, or they would be rounded to its dtype.
 NodePtrList StashedOperands(const IrBuilder* ib) {
   NodePtrList operands = ib->inputs();
-  Require(IsFloat(operands[0]->dtype()), "expected a float operand, but found ",
-          operands[0]->type());
+  RequireFloat(operands[0]);
   const DType stash = StashType(ib);
   const bool matters = stash == DType::kF64 || ib->num_results() > 1;
   if (matters && BitWidth(stash) > BitWidth(operands[0]->dtype())) {
@@ -57,7 +58,7 @@ REG_EXPANDER_FUNC("onnx.GroupNormalization")
       const int64_t groups = PositiveAttr(ib, "num_groups");
       auto operands = StashedOperands(ib);
       // Before opset 21, the scale and the bias have one entry per group.
-      if (ib->attr<int64_t>("opset") < 21) {
+      if (Opset(ib) < 21) {
         const auto group_of = ib->Iota(x->dim(1)) / FloorDiv(x->dim(1), groups);
         for (const size_t i : {1, 2}) {
           const auto values = WithShape(ib, operands[i], "a scale and a bias", {groups});
@@ -82,7 +83,7 @@ REG_EXPANDER_FUNC("onnx.InstanceNormalization")
 
 // From opset 14 an attribute says so. Before, it is the outputs past the first that ask for it.
 bool IsTraining(const IrBuilder* ib) {
-  const auto opset = ib->attr<int64_t>("opset");
+  const auto opset = Opset(ib);
   if (opset >= 14) return ib->attr<bool>("training_mode");
   return ib->num_results() > 1 && !ib->attr<bool>("is_test");
 }
@@ -101,36 +102,25 @@ REG_EXPANDER_FUNC("onnx.BatchNormalization")
         operands[0] = ib->Reshape(operands[0], {x->dim(0), channels});
         for (size_t i = 1; i < 5; ++i) operands[i] = ib->Reshape(operands[i], {channels});
       }
-      NodePtrList results(1);
-      if (IsTraining(ib)) {
-        ShapeVector axes = AxesBetween(1, operands[0]->rank());
-        axes[0] = 0;
-        const auto wide = [&](size_t i) { return ib->Cast(operands[i], WorkingFloat(x->dtype())); };
-        const auto moments = ib->Emit("Moments", {wide(0)}, {{"axis", axes}, {"keepdims", false}});
-        const auto momentum = ib->attr<double>("momentum");
-        const auto add_result = [&](const NodePtr& value) {
-          results.push_back(
-              ib->Reshape(ib->Cast(value, ib->input(3)->dtype()), ib->input(3)->shape()));
-        };
-        for (const size_t i : {0, 1}) {
-          add_result(wide(3 + i) * momentum + moments[i] * (1 - momentum));
-          operands[3 + i] = moments[i];
-        }
-        for (const auto& moment : moments) add_result(moment);
-      }
-      const auto y = ib->Apply("BatchNorm", operands, PassOn(ib, {"epsilon"}));
-      results[0] = ib->Reshape(ib->Cast(y, x->dtype()), x->shape());
-      return results;
+      const auto like = [&](size_t i, const NodePtr& value) {
+        return ib->Reshape(ib->Cast(value, ib->input(i)->dtype()), ib->input(i)->shape());
+      };
+      const Attrs attrs = PassOn(ib, {"epsilon"});
+      if (!IsTraining(ib)) return {like(0, ib->Apply("BatchNorm", operands, attrs))};
+      const NodePtrList wide = Widen(ib, operands);
+      const auto batch = ib->Emit("BatchNormTraining", {wide[0], wide[1], wide[2]}, attrs);
+      const auto momentum = ib->attr<double>("momentum");
+      const auto running = [&](size_t i) {
+        return like(3, wide[3 + i] * momentum + batch[1 + i] * (1 - momentum));
+      };
+      return {like(0, batch[0]), running(0), running(1), like(3, batch[1]), like(3, batch[2])};
     });
 
 REG_EXPANDER_FUNC("onnx.MeanVarianceNormalization")
     .Takes("X; axes=[0, 2, 3], epsilon=1e-9")
-    .ComputeInF32()
     .SetBody(BODYFUNC(ib) {
-      const auto& x = ib->input(0);
-      const auto moments =
-          ib->Emit("Moments", {x}, {{"axis", ib->attr("axes")}, {"keepdims", true}});
-      return {(x - moments[0]) / (ib->Sqrt(moments[1]) + ib->attr<double>("epsilon"))};
+      return ib->Emit("MeanVarianceNorm", ib->inputs(),
+                      PassOn(ib, {"epsilon"}, {{"axis", ib->attr("axes")}}));
     });
 
 REG_EXPANDER_FUNC("onnx.LpNormalization").Takes("input; axis=-1, p=2").SetBody(BODYFUNC(ib) {

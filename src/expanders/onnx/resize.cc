@@ -7,6 +7,7 @@
 
 #include "expander/ir_builder.h"
 #include "expanders/conventions.h"
+#include "expanders/onnx/operands.h"
 
 namespace expander {
 namespace {
@@ -62,8 +63,7 @@ Coordinates CoordinatesOf(const IrBuilder* ib, const std::string& mode, const Re
   if (mode == "align_corners") {
     // ONNX Runtime and PyTorch align the last element. ONNX's conformance cases for version 19
     // shrink towards the length `from * scale` before it is rounded down, and are followed there.
-    if (ib->attr<int64_t>("opset") < 19 || !a.Shrinks() || !IsGiven(ib, 2))
-      return {a.from - 1, 0, gaps};
+    if (Opset(ib) < 19 || !a.Shrinks() || !IsGiven(ib, 2)) return {a.from - 1, 0, gaps};
     return {(a.from - 1) * bottom, 0, Max(a.from * top - bottom, 1)};
   }
   if (mode == "half_pixel") return {2 * bottom, bottom - top, 2 * top};
@@ -144,7 +144,7 @@ NodePtr SampleAxis(const IrBuilder* ib, const NodePtr& x, const NodePtr& positio
   if (mode == "nearest") {
     // Before opset 11 there is no attribute, and shrinking rounds up.
 
-    const bool stated = ib->attr("nearest_mode") && ib->attr<int64_t>("opset") >= 11;
+    const bool stated = ib->attr("nearest_mode") && Opset(ib) >= 11;
     attrs["rounding"] = stated ? ib->attr("nearest_mode") : Attr(a.Shrinks() ? "ceil" : "floor");
     return ib->Apply("SampleNearest", {x, positions}, std::move(attrs));
   }
@@ -201,7 +201,7 @@ REG_EXPANDER_FUNC("onnx.Resize")
            R"(coordinate_transformation_mode="half_pixel", keep_aspect_ratio_policy="stretch", )"
            "axes?, antialias=0, cubic_coeff_a=-0.75, exclude_outside=0, extrapolation_value=0.0")
     .SetBody(BODYFUNC(ib) {
-      if (ib->attr<int64_t>("opset") < 11) {
+      if (Opset(ib) < 11) {
         Require(ib->has_input(1), "before opset 11, the second operand must hold the scales");
         return {Resized(ib, ByScales(ib, FloatsIn(ib, 1)), "asymmetric")};
       }

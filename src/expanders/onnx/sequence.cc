@@ -22,8 +22,9 @@ ExpandFunc Reading(std::function<NodePtrList(const IrBuilder*, const NodePtrList
     Require(sequence->dtype() == DType::kOpaque || IsSequence(sequence),
             "expected a sequence, but found ", sequence->type());
     if (!IsSequence(sequence)) return ib->Decline(kFromOutside);
-    if (std::ranges::any_of(*sequence->members(), IsUnavailable)) {
-      return ib->Decline("the loop reads the sequence that it collects");
+    for (const NodePtr& operand : ib->inputs()) {
+      if (IsSequence(operand) && std::ranges::any_of(*operand->members(), IsUnavailable))
+        return ib->Decline("the loop reads the sequence that it collects");
     }
     return read(ib, *sequence->members());
   };
@@ -39,6 +40,9 @@ NodePtrList Tensors(const IrBuilder* ib, const NodePtrList& members) {
     }
     const NodePtr stack = AsStack(ib, member);
     const int64_t count = ib->StaticSize(stack->dim(0));
+    constexpr int64_t kMostTensors = 1 << 18;
+    Require(count <= kMostTensors, "cannot take apart a sequence of ", count,
+            " tensors; the limit is ", kMostTensors);
     for (int64_t i = 0; i < count; ++i) {
       tensors.push_back(ib->Squeeze(ib->Slice(stack, 0, i, i + 1), 0));
     }
@@ -136,6 +140,7 @@ NodePtrList Map(const IrBuilder* ib, const NodePtrList& members) {
   std::vector<NodePtrList> columns(body.num_results);
   for (const NodePtrList& arguments : calls) {
     const NodePtrList row = body.body(arguments);
+    Require(std::ranges::none_of(row, IsSequence), "the body must give tensors, not sequences");
     for (size_t i = 0; i < columns.size(); ++i) columns[i].push_back(row[i]);
   }
   NodePtrList results;

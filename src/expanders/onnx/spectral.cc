@@ -5,6 +5,7 @@
 
 #include "expander/ir_builder.h"
 #include "expanders/conventions.h"
+#include "expanders/onnx/operands.h"
 
 namespace expander {
 namespace {
@@ -14,10 +15,9 @@ SymInt ExtentIn(const IrBuilder* ib, size_t operand, std::string_view name) {
 }
 
 DType OutputType(const IrBuilder* ib) {
-  const auto code = ib->attr<uint8_t>("output_datatype");
-  const auto dtype = static_cast<DType>(code);
-  Require(code == ib->attr<int64_t>("output_datatype") && (IsFloat(dtype) || IsInteger(dtype)),
-          "output_datatype must name a number type, but is ", ib->attr("output_datatype"));
+  const auto dtype = ib->attr<DType>("output_datatype");
+  Require(IsFloat(dtype) || IsInteger(dtype), "output_datatype must name a number type, but is ",
+          ib->attr("output_datatype"));
   return dtype;
 }
 
@@ -26,7 +26,7 @@ REG_EXPANDER_FUNC("onnx.DFT")
     .SetBody(BODYFUNC(ib) {
       Attrs attrs = PassOn(ib, {"inverse", "onesided"});
       if (ib->has_input(1)) attrs["length"] = ExtentIn(ib, 1, "dft_length");
-      if (ib->attr<int64_t>("opset") < 20) attrs["axis"] = ib->attr("axis");
+      if (Opset(ib) < 20) attrs["axis"] = ib->attr("axis");
       if (ib->has_input(2)) attrs["axis"] = Attr(ib->ConstantIn(ib->input(2))).as<int64_t>();
       return ib->Emit("Dft", {ib->input(0)}, attrs);
     });
@@ -65,7 +65,7 @@ REG_EXPANDER_FUNC("onnx.HannWindow").Takes(kWindowSignature).SetBody(BODYFUNC(ib
   return Window(ib, {0.5, -0.5});
 });
 REG_EXPANDER_FUNC("onnx.HammingWindow").Takes(kWindowSignature).SetBody(BODYFUNC(ib) {
-  if (ib->attr<int64_t>("opset") >= 29) return Window(ib, {0.54, -0.46});
+  if (Opset(ib) >= 29) return Window(ib, {0.54, -0.46});
   return Window(ib, {25.0 / 46, -21.0 / 46});
 });
 REG_EXPANDER_FUNC("onnx.BlackmanWindow").Takes(kWindowSignature).SetBody(BODYFUNC(ib) {
@@ -93,7 +93,7 @@ REG_EXPANDER_FUNC("onnx.MelWeightMatrix")
       for (int64_t i = 0; i < edges.size(); ++i) {
         const double share = static_cast<double>(i) / static_cast<double>(edges.size());
         const double hertz = (700 + low) * std::pow((700 + high) / (700 + low), share) - 700;
-        edges.SetDouble(i, std::floor(static_cast<double>(length + 1) * hertz / rate));
+        edges.SetDouble(i, std::floor((static_cast<double>(length) + 1) * hertz / rate));
       }
       const auto filters =
           ib->Apply("TriangularFilters", {ib->Value(edges)}, {{"bins", length / 2 + 1}});

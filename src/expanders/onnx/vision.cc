@@ -3,6 +3,7 @@
 
 #include "expander/ir_builder.h"
 #include "expanders/conventions.h"
+#include "expanders/onnx/operands.h"
 
 namespace expander {
 namespace {
@@ -33,7 +34,7 @@ REG_EXPANDER_FUNC("onnx.RoiAlign")
       constexpr std::string_view kMode = "coordinate_transformation_mode";
       const bool aligned =
           ib->attr(kMode) ? ChoiceOf(ib, kMode, {"half_pixel", "output_half_pixel"}) == "half_pixel"
-                          : ib->attr<int64_t>("opset") >= 16;
+                          : Opset(ib) >= 16;
       const Dims bins = {ib->attr<int64_t>("output_height"), ib->attr<int64_t>("output_width")};
       return ib->Emit("RoiAlign", ib->inputs(),
                       PassOn(ib, {"mode", "sampling_ratio", "spatial_scale"},

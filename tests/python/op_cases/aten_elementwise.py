@@ -85,6 +85,8 @@ def binary():
     yield Misuse("aten.div", [a, b], "rounding_mode must be one of", rounding_mode="up")
     yield Misuse("aten.div", [m, 0], "must not be zero", rounding_mode="floor")
     yield Misuse("aten.div", [m, n - 3], "RequireNonZeroDivisor", rounding_mode="trunc")
+    yield Misuse("aten.remainder", [m, 0], "must not be zero")
+    yield Misuse("aten.fmod", [m, 0], "must not be zero")
     yield Misuse("aten.bitwise_and", [a, b], "expected an integer")
 
 

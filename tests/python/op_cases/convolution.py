@@ -19,6 +19,7 @@ def products():
     nans = np.full(3, np.nan, f32)
     yield Case("Gemm", [b, floats(3, 3), nans], lambda a, b, _: a @ b, beta=0).within(**SUMS)
     yield Case("Gemm", [ints(2, 3), ints(3, 4), ints(4)], lambda a, b, c: 2 * a @ b + c, alpha=2.0)
+    yield Case("ScaledProduct", [b, floats(3)], lambda a, b: a @ b / 4, alpha=0.25).within(**SUMS)
     yield Misuse("onnx.MatMul", [a, b], "inner sizes")
     yield Misuse("onnx.Gemm", [floats(2, 4, 3), a], "expected A of rank 2")
     yield Misuse("onnx.Gemm", [b, a, floats(5, 4, 2)], "cannot broadcast")

@@ -49,7 +49,7 @@ def reductions():
     )
     yield Case("ReduceL2", [x], lambda x: np.linalg.norm(x, axis=2), axis=-1)
     yield Case("ReduceLogSumExp", [x], lambda x: np.log(np.exp(x).sum()))
-    yield Case("Moments", [x], lambda x: (x.mean(1), x.var(1)), axis=1)
+    yield Case("Moments", [x], lambda x: (x.mean(1), x.var(1), x.std(1)), axis=1)
     ties = ints(3, 5, low=0, high=3, dtype=f32)
     yield Case("ArgMax", [ties], ties.argmax(1), axis=1)
     yield Case("ArgMin", [ties], 2 - ties[::-1].argmin(0), axis=0, last=True)
@@ -71,6 +71,12 @@ def normalizations():
     yield Case("GroupNorm", [x, *channels[:2]], group_norm, groups=2)
     batch_norm = in_torch(lambda x, w, b, *stats: torch.nn.functional.batch_norm(x, *stats, w, b))
     yield Case("BatchNorm", [x, *channels], batch_norm)
+    training = in_torch(
+        lambda x, w, b: torch.native_batch_norm(x, w, b, None, None, True, 0, 1e-5)[:2]
+    )
+    yield Case("BatchNormTraining", [x, *channels[:2]], training)
+    standardized = (x - x.mean(2, keepdims=True)) / x.std(2, keepdims=True)
+    yield Case("MeanVarianceNorm", [x], standardized, axis=2)
     yield Misuse("GroupNorm", [x], "do not divide into 3 groups", groups=3)
 
 

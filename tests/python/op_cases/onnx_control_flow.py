@@ -28,6 +28,16 @@ def loops():
         body = below_twenty.format(operands=operands)
         yield Program(body, [i64.type(5), f32.type(3)], (values[-1], values[:-1]))
 
+    never_runs = """
+      %y, %seen = onnx.Loop(i64[](3), bool[](false), %x0)
+        ^body(%i: i64[], %go: bool[], %v: unknown) {
+        %higher = onnx.Unsqueeze(%v, i64[1](0))
+        return %go, %higher, %x0
+      }
+      return %y, %seen"""
+    x = floats(2)
+    yield Program(never_runs, [x], (x, np.zeros((0, 2), f32)))
+
 
 def scans():
     running_sum = """

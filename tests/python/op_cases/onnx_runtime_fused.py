@@ -39,6 +39,7 @@ def activations():
         lambda x, bias: (x + bias)[..., :2] * F.gelu((x + bias)[..., 2:]),
     )
     yield Case("com.microsoft.BiasAdd", [x, bias, floats(2, 3, 4)], lambda x, b, s: x + b + s)
+    yield Misuse("com.microsoft.FusedGemm", [floats(2, 2)] * 2, "no activation", activation="Shape")
     yield Misuse("com.microsoft.BiasGelu", [x, floats(3)], "a bias of shape [4]")
 
     yield runtime_case("FusedMatMul", [x, floats(2, 5, 4)], transB=1, alpha=0.25)

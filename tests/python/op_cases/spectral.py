@@ -35,6 +35,7 @@ def transforms():
         yield Case("Dft", [long], formula, **attrs).within(atol=1e-11)
     yield Misuse("onnx.DFT", [floats(2, 4, 3)], "must be 1 or 2")
     yield Misuse("onnx.DFT", [pairs, None, -1], "last axis")
+    yield Misuse("Dft", [pairs], "past the size of any tensor", length=2**63 - 25)
 
     signal = floats(2, 20, 1)
     yield onnx_case("onnx.STFT", [signal, i64.type(3), floats(8)], runtime=True).within(**SUMS)
