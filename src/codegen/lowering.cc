@@ -180,9 +180,14 @@ class Lowering {
       }
       case Gather: {
         const IndexCheck check{&node, ShapeOf(node.operands[0])[AttrOf<size_t>(node, "axis")]};
+        // The check may be moved out of a loop that takes no step, and then must not report.
+        Dims guards = at.guards;
+        for (const SymInt& size : ShapeOf(id)) {
+          if (size.min() < 1) guards.push_back(size - 1);
+        }
         return Gathered(
             node, at,
-            builder_.CheckIndex(Operand(node, 1, at), DTypeOf(node.operands[1]), check, at.guards));
+            builder_.CheckIndex(Operand(node, 1, at), DTypeOf(node.operands[1]), check, guards));
       }
       case Iota:
         return builder_.Index(at.index.front());

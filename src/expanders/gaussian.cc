@@ -39,7 +39,10 @@ REG_EXPANDER_FUNC("NormCdf").Takes("x").ComputeInF32().SetBody(BODYFUNC(ib) {
 REG_EXPANDER_FUNC("Erfc").Takes("x").ComputeInF32().SetBody(BODYFUNC(ib) {
   const auto& x = FloatInput(ib);
   const auto tails = TwoTails(ib, Deviation(ib, x * sqrt2));
-  return {ib->Select(x < 0, 2 - tails, tails)};
+  const auto far = ib->Select(x < 0, 2 - tails, tails);
+  if (x->dtype() != DType::kF64) return {far};
+  // The long series of the f64 tails rounds too often where no condition number makes up for it.
+  return {ib->Select(ib->Abs(x) < 1, ib->Fma(-x, Horner(ib, kErfSeries, x * x), 1 - x), far)};
 });
 
 // erf a for a >= 1, where erfc needs only a small absolute error. In f32 its fourth root is smooth

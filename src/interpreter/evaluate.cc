@@ -31,11 +31,9 @@ Tensor Evaluate(MetaOp op, const std::vector<Tensor>& operands, Attrs attrs) {
   const OpClass op_class = InfoOf(op).op_class;
   if (op == MetaOp::Reshape || op_class == OpClass::kEffect) return operands.back().Reshaped(shape);
   Evaluation evaluation{op, operands, attrs, Tensor::Uninitialized(type.dtype, shape)};
-  // An empty result may still have very many empty rows. Indices are checked all the same.
-  if (evaluation.result.size() == 0 && op != MetaOp::Gather && op != MetaOp::Scatter &&
-      op != MetaOp::TensorScatterAdd) {
-    return evaluation.result;
-  }
+  // An empty result may still have very many empty rows. A scatter's updates need not be empty.
+  const bool scatters = op == MetaOp::Scatter || op == MetaOp::TensorScatterAdd;
+  if (evaluation.result.size() == 0 && !scatters) return evaluation.result;
   switch (op_class) {
     case OpClass::kElementwise:
       EvaluateElementwise(evaluation);

@@ -68,6 +68,16 @@ TEST_P(Executables, AnIndexOutOfRangeIsAnErrorAndTheNextRunWorks) {
   EXPECT_EQ(ValueOrThrow(executable.Run({table, I64({2}, {-1, 0})}))[0], F32({2, 2}, {3, 4, 1, 2}));
 }
 
+TEST_P(Executables, AnIndexThatPicksNothingIsNotChecked) {
+  for (const char* rows : {"0", "rows"}) {
+    const std::string xir = Text("graph @main(%table: f32[", rows, R"(, 2], %id: i64[]) {
+      %picked = Gather(%table, %id) {axis = 1}
+      %sum = ReduceSum(%picked) {keepdims = false}
+      return %sum })");
+    EXPECT_EQ(RunOn(backend(), xir, {Tensor(DType::kF32, {0, 2}), I64({}, {5})})[0], F32({}, {0}));
+  }
+}
+
 TEST_P(Executables, SizesThatMustAgreeAreCheckedWhenTheyAreKnown) {
   const Tensor two(DType::kF32, {2});
   const Tensor three(DType::kF32, {3});
