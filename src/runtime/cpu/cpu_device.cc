@@ -31,7 +31,7 @@ class BorrowedMemory final : public Memory {
 };
 
 struct CpuKernel final : LoadedKernel {
-  using Function = void (*)(void* const*, const int64_t*, int64_t, int64_t, std::byte*, int64_t*);
+  using Function = void (*)(void* const*, const int64_t*, int64_t, int64_t, char*, int64_t*);
   explicit CpuKernel(std::shared_ptr<void> address) : address(std::move(address)) {}
   Function function() const { return reinterpret_cast<Function>(address.get()); }
 
@@ -125,8 +125,8 @@ class CpuDevice final : public HostMemoryDevice {
     const auto work = [&, function = static_cast<const CpuKernel*>(dispatch.kernel)->function()](
                           int thread, int64_t begin, int64_t end) {
       Worker& worker = workers_[thread];
-      function(addresses_.data(), dispatch.sizes.data(), begin, end, worker.scratch->host_data(),
-               worker.fault.data());
+      function(addresses_.data(), dispatch.sizes.data(), begin, end,
+               reinterpret_cast<char*>(worker.scratch->host_data()), worker.fault.data());
     };
     if (pieces == 1) {
       work(0, 0, items);
