@@ -45,10 +45,18 @@ REG_EXPANDER_FUNC("SoftplusGrad").Takes("dy, x").ComputeInF32().SetBody(BODYFUNC
 NodePtr GateInput(const IrBuilder* ib) { return ib->Minimum(ib->Abs(ib->input(1)), 1e4); }
 
 // dy times the slope of x * sigmoid(u(x)), for an odd u. With u and k = x u'(x) taken at |x|, and
-// e = exp(-u), the slope at -|x| is e (1 - k + e) / (1 + e)^2, and at |x| it is 1 minus that. The
-// bracket comes as an exact part and a small rest, so that it is never rounded by itself.
-NodePtr GateGrad(const IrBuilder* ib, const NodePtr& e, const NodePtr& exact, const NodePtr& rest) {
-  const auto slope = ib->Fma(e, exact, e * rest) / ib->Fma(e, 2 + e, 1);
+// e = exp(-u), the slope at -|x| is e (1 - k + e) / (1 + e)^2, and at |x| it is 1 minus that.
+// 1 - k comes as an exact part and a small rest, so that it is never rounded by itself. A large e
+// joins the exact part, and has an exact 1 - e to make the square from. A small e joins the rest,
+// and the division then only corrects the numerator.
+NodePtr GateGrad(const IrBuilder* ib, const NodePtr& e, const NodePtr& exact, const Operand& rest) {
+  const auto is_large = e > 0.5;
+  const auto large = ib->Select(is_large, e, 0);
+  const auto numerator = ib->Fma(e, exact + large, e * (e - large + rest));
+  const auto excess = e * (2 + e);
+  const auto quotient = ib->Select(is_large, numerator, numerator * excess) /
+                        ib->Select(is_large, ib->Fma(1 - e, 1 - e, 4 * e), 1 + excess);
+  const auto slope = ib->Select(is_large, quotient, numerator - quotient);
   return ib->input(0) * ib->Select(ib->input(1) < 0, slope, 1 - slope);
 }
 
@@ -62,14 +70,13 @@ NodePtr CubicGateGrad(const IrBuilder* ib, double linear, double cubic) {
   const auto lost = (2 * x - u) + u_rest;
   const auto e = ib->Exp(-u);
   const auto exact = 1 - 2 * x;
-  const auto rest = e - k_rest;
-  return GateGrad(ib, e, exact, ib->Fma(-lost, exact + rest, rest));
+  return GateGrad(ib, e, exact, -ib->Fma(lost, exact + e - k_rest, k_rest));
 }
 
 REG_EXPANDER_FUNC("SiluGrad").Takes("dy, x").ComputeInF32().SetBody(BODYFUNC(ib) {
   const auto x = GateInput(ib);
   const auto e = ib->Exp(-x);
-  return {GateGrad(ib, e, 1 - x, e)};
+  return {GateGrad(ib, e, 1 - x, -0.0)};
 });
 
 REG_EXPANDER_FUNC("QuickGeluGrad").Takes("dy, x").ComputeInF32().SetBody(BODYFUNC(ib) {
