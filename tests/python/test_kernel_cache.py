@@ -121,6 +121,23 @@ def test_without_a_compiler_the_error_names_the_interpreter(suite, tmp_path):
     assert "--backend interp" in done.stderr
 
 
+@pytest.mark.parametrize("isa", ["", "avx2", "portable"])
+def test_clang_builds_the_narrowest_vectors_too(tmp_path, isa):
+    cases = Cases(tmp_path / "cases")
+    for dtype, name in [(np.int8, "i8"), (np.float16, "f16")]:
+        for wide_dtype, wide in [(np.float32, "f32"), (np.float64, "f64")]:
+            x, y = np.arange(99).astype(dtype), np.ones(99, wide_dtype)
+            graph = f"""graph @main(%x: {name}[n], %y: {wide}[n]) {{
+              %wide = Cast(%x) {{dst_type = {wide}}}
+              %sum = Add(%wide, %y)
+              %z = Cast(%sum) {{dst_type = {name}}}
+              return %z
+            }}"""
+            cases.add(name, graph, [x, y], [x + dtype(1)])
+    env = os.environ | {"EXPANDER_CC": "clang-19", "EXPANDER_CPU_ISA": isa}
+    assert "4 passed" in expander("test", tmp_path / "cases", env=env).stdout
+
+
 def test_what_a_failing_compiler_leaves_is_never_cached(suite, tmp_path):
     compiler = tmp_path / "cc"
     env = environment(EXPANDER_CC=compiler, EXPANDER_CACHE_DIR=tmp_path / "cache")

@@ -18,9 +18,15 @@ std::string LaneList(const std::string& type, int lanes, const Item& item) {
   return Text("(", type, "){", Join(items), "}");
 }
 
-std::string Assembly(const std::string& from, const std::string& to, const std::string& text) {
-  return Text("(", from, " a) { ", to, " r; __asm__(\"", text,
-              R"(" : "=v"(r) : "v"(a)); return r; })");
+// The rest of a function that is one instruction. Clang puts a vector of 8 bytes into a register
+// only in the guise of a double.
+std::string Assembly(const std::string& from, size_t from_bytes, const std::string& to,
+                     size_t to_bytes, const std::string& text) {
+  const auto either = [](const std::string& type, size_t bytes) {
+    return Text("union { ", type, " lanes; ", bytes == 8 ? "f64" : type, " held; }");
+  };
+  return Text("(", from, " a) { ", either(from, from_bytes), " x = {a}; ", either(to, to_bytes),
+              " r; __asm__(\"", text, R"(" : "=v"(r.held) : "v"(x.held)); return r.lanes; })");
 }
 
 constexpr std::string_view kLaneMask =
@@ -58,10 +64,12 @@ std::string CDialect::Decode(DType storage, int lanes, const std::string& elemen
   const std::string from = Elements(storage, lanes);
   const std::string to = Type(ValueTypeOf(storage), lanes);
   const std::string function = Function(to, Text("decode_", storage, "_", lanes), [&] {
-    if (isa_.is_x86() && ByteSize(storage) * lanes >= 8) {
+    const size_t bytes = ByteSize(storage) * lanes;
+    if (isa_.is_x86() && bytes >= 8) {
       const std::string widen =
           Text("vpmov", IsUnsigned(storage) ? "zx" : "sx", BitWidth(storage) == 8 ? "bd" : "wd");
-      return Assembly(from, to, (storage == DType::kF16 ? "vcvtph2ps" : widen) + " %1, %0");
+      return Assembly(from, bytes, to, sizeof(float) * lanes,
+                      (storage == DType::kF16 ? "vcvtph2ps" : widen) + " %1, %0");
     }
     if (storage != DType::kF16)
       return Text("(", from, " a) { return ", Convert(ValueTypeOf(storage), lanes, "a"), "; }");
@@ -81,12 +89,14 @@ std::string CDialect::Encode(DType storage, int lanes, const std::string& values
   const std::string from = Type(ValueTypeOf(storage), lanes);
   const std::string to = Elements(storage, lanes);
   const std::string function = Function(to, Text("encode_", storage, "_", lanes), [&] {
-    const bool fills_register = ByteSize(storage) * lanes >= 8;
-    if (storage == DType::kF16 && isa_.is_x86() && fills_register)
-      return Assembly(from, to, "vcvtps2ph $8, %1, %0");
-    if (isa_.family == InstructionSet::Family::kAvx512 && fills_register) {
-      return Assembly(from, to, BitWidth(storage) == 8 ? "vpmovdb %1, %0" : "vpmovdw %1, %0");
-    }
+    const size_t bytes = ByteSize(storage) * lanes;
+    const auto narrow = [&](const char* text) {
+      return Assembly(from, sizeof(float) * lanes, to, bytes, text);
+    };
+    if (storage == DType::kF16 && isa_.is_x86() && bytes >= 8)
+      return narrow("vcvtps2ph $8, %1, %0");
+    if (isa_.family == InstructionSet::Family::kAvx512 && bytes >= 8)
+      return narrow(BitWidth(storage) == 8 ? "vpmovdb %1, %0" : "vpmovdw %1, %0");
     if (storage != DType::kF16)
       return Text("(", from, " a) { return ", Convert(storage, lanes, "a"), "; }");
     if (lanes == 1)
