@@ -1,6 +1,6 @@
 """Writes the files that the fuzzers start from, one folder for each reader.
 
-usage: write_seeds.py FOLDER
+usage: write_seeds.py FOLDER [--every-op]
 """
 
 import io
@@ -26,9 +26,19 @@ def files(folder, *patterns):
     return [path.read_bytes() for pattern in patterns for path in sorted(folder.glob(pattern))]
 
 
-def write_seeds(folder):
+def op_graphs():
+    """A valid call of every op, from which mutations reach its body."""
+    sys.path.append(str(ROOT / "tests/python"))
+    from op_harness import FAMILIES, Sizes, value_cases
+
+    for family in FAMILIES:
+        for i, case in enumerate(value_cases(family)):
+            yield f"xir 1\n{case.text(Sizes.UNRELATED if i % 2 else Sizes.STATIC)}".encode()
+
+
+def write_seeds(folder, more_graphs):
     seeds = {
-        "xir": files(ROOT, "examples/*.xir", "tests/**/*.xir"),
+        "xir": files(ROOT, "examples/*.xir", "tests/**/*.xir") + more_graphs,
         "target": files(ROOT, "examples/*.target", "tests/**/*.target"),
         "npy": list(npy_files()),
         "pb": files(ONNX_CASES, "test_c*/test_data_set_0/*.pb"),
@@ -42,4 +52,4 @@ def write_seeds(folder):
 
 
 if __name__ == "__main__":
-    write_seeds(Path(sys.argv[1]))
+    write_seeds(Path(sys.argv[1]), list(op_graphs()) if "--every-op" in sys.argv else [])
