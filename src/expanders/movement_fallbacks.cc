@@ -7,7 +7,7 @@
 namespace expander {
 namespace {
 
-// Past this many pieces, an op is not worth writing as one slice or one trip for each.
+// Past this many pieces, an op is not worth writing as one slice for each.
 constexpr int64_t kMaxPieces = 1024;
 
 REG_EXPANDER_FUNC("BroadcastTo").SetBody(BODYFUNC(ib) {
@@ -164,22 +164,6 @@ REG_EXPANDER_FUNC("Gather").AsAlternative("compared").SetBody(BODYFUNC(ib) {
   return {ib->Cast(
       ib->Reshape(ib->ReduceMax(masked, axis + 1, false), GatheredShape(x, ib->input(1), axis)),
       dtype)};
-});
-
-// A loop that carries a sequence is unrolled, so an empty one is added.
-REG_EXPANDER_FUNC("Loop").SetBody(BODYFUNC(ib) {
-  const int64_t trips = ib->IntsIn(ib->input(0)).front();
-  if (trips < 1 || trips > kMaxPieces) return ib->Decline(Text("cannot unroll ", trips, " trips"));
-  NodePtrList carried(ib->inputs().begin() + 2, ib->inputs().end());
-  carried.insert(carried.begin(), ib->Sequence({}));
-  NodePtrList results = ib->Loop(ib->input(0), ib->input(1), carried, [ib](NodePtrList state) {
-    state.erase(state.begin() + 2);
-    NodePtrList next = ib->attr<Region>("body").body(state);
-    next.insert(next.begin() + 1, ib->Sequence({}));
-    return next;
-  });
-  results.erase(results.begin());
-  return results;
 });
 
 }  // namespace

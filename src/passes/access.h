@@ -25,7 +25,7 @@ struct Axis {
 using AxisSet = uint64_t;
 inline AxisSet AxisBit(size_t axis) { return AxisSet{1} << axis; }
 AxisSet AxesThatAre(const std::vector<Axis>& axes, bool reduced);
-SymInt PointsOf(const std::vector<Axis>& axes, AxisSet set);
+SymInt PointsOf(const std::vector<Axis>& axes, AxisSet set = ~AxisSet{0});
 
 // Loop indices are symbols that start with this, which no size of a graph may.
 inline constexpr char kIndexPrefix = '\x01';

@@ -55,7 +55,7 @@ Launch PrintSquares(const Kernel& kernel, size_t lane_axis, size_t cross_axis,
     }
     printer.For(cross.index, square.down, 1, [&] { printer.Sweep(kernel.Stores(), square.along); });
   });
-  return printer.Finish(PointsOf(items, ~AxisSet{0}));
+  return printer.Finish(PointsOf(items));
 }
 
 }  // namespace expander

@@ -74,7 +74,7 @@ class Sweeps {
       }
       for (const InstrId id : stores) printer_.Turn(id, Rows());
     });
-    return printer_.Finish(PointsOf(items_, ~AxisSet{0}));
+    return printer_.Finish(PointsOf(items_));
   }
 
  private:

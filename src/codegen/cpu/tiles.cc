@@ -37,12 +37,12 @@ class Tiles {
         ((b_.axes & AxisBit(i)) != 0 ? items_ : row_axes_).push_back(axis);
       }
     }
-    rows_ = PointsOf(row_axes_, kAll);
+    rows_ = PointsOf(row_axes_);
     const SymInt panels = CeilDiv(column_.extent, width_);
     const SymInt tiles = CeilDiv(rows_, tile_.rows);
     // Equal blocks, and enough of them to keep every thread busy to the end.
     const SymInt wanted =
-        threads == 1 ? 1 : CeilDiv(int64_t{3} * threads, Max(PointsOf(items_, kAll) * panels, 1));
+        threads == 1 ? 1 : CeilDiv(int64_t{3} * threads, Max(PointsOf(items_) * panels, 1));
     block_rows_ =
         Max(CeilDiv(tiles, Max(Max(CeilDiv(tiles, kTilesPerBlock), wanted), 1)), 1) * tile_.rows;
     const SymInt blocks = CeilDiv(rows_, block_rows_);
@@ -50,7 +50,7 @@ class Tiles {
     first_column_ = items_.emplace_back(printer_.Variable("panel", panels), panels).index * width_;
 
     const SymInt& outer = depth_axes_.front().extent;
-    const SymInt depth = PointsOf(depth_axes_, kAll);
+    const SymInt depth = PointsOf(depth_axes_);
     depth_step_ = Max(CeilDiv(outer, Max(CeilDiv(depth, kDepthPerBlock), 1)), 1);
     in_blocks_ = depth.max() > kDepthPerBlock;
   }
@@ -71,12 +71,10 @@ class Tiles {
                        PrintBlock();
                      });
     });
-    return printer_.Finish(PointsOf(items_, kAll));
+    return printer_.Finish(PointsOf(items_));
   }
 
  private:
-  static constexpr AxisSet kAll = ~AxisSet{0};
-
   std::string Element() { return printer_.dialect().Element(kernel_[dot_].dtype); }
   std::string Vector() { return printer_.dialect().Type(kernel_[dot_].dtype, printer_.lanes()); }
 
@@ -86,7 +84,7 @@ class Tiles {
   }
 
   void PrintBlock() {
-    const SymInt per_step = PointsOf(depth_axes_, kAll & ~AxisBit(0)) * width_;
+    const SymInt per_step = PointsOf(depth_axes_, ~AxisBit(0)) * width_;
     const SymInt panel = Replace(AtDepthZero(b_.offset), column_.index, first_column_);
     out_.Line("const ", Element(), "* columns = b", b_.buffer, " + ", out_.Index(panel),
               " + from * ", out_.Index(per_step), ";");
