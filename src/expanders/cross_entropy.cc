@@ -1,5 +1,7 @@
-// Cross-entropies against targets that are probabilities, without a reduction over the batch.
+// Cross-entropies. Those whose targets are probabilities do not reduce over the batch.
 #include "expander/ir_builder.h"
+#include "expanders/conventions.h"
+#include "expanders/float_maths.h"
 
 namespace expander {
 namespace {
@@ -36,6 +38,36 @@ REG_EXPANDER_FUNC("SoftmaxCrossEntropy").Takes("x, target").ComputeInF32().SetBo
   const auto log_p = ib->Apply("LogSoftmax", {ib->input(0)});
   return {ib->ReduceSum(Weighted(ib, ib->input(1), -log_p), -1, false)};
 });
+
+// The classes lie along axis 1, and `targets` holds their numbers. A mean is weighted.
+REG_EXPANDER_FUNC("NegativeLogLikelihood")
+    .Takes(R"(log_probs, targets, weights?; reduction="mean", ignore_index?)")
+    .ComputeInF32()
+    .SetBody(BODYFUNC(ib) {
+      const auto& log_probs = FloatInput(ib);
+      RequireRankAtLeast(log_probs, "scores", 2);
+      const auto given = WithShape(ib, ib->input(1), "targets",
+                                   Joined({{log_probs->dim(0)}, DimsFrom(log_probs, 2)}));
+      Require(IsInteger(given->dtype()), "expected integer targets, but found ", given->type());
+      const auto counted =
+          ib->attr("ignore_index")
+              ? ib->NotEqual(ib->Cast(given, DType::kI64), ib->attr<int64_t>("ignore_index"))
+              : ib->Full(given->shape(), true, DType::kBool);
+      const auto targets = ib->Select(counted, given, 0);
+      auto weights = ib->Cast(counted, log_probs->dtype());
+      if (ib->has_input(2)) {
+        const auto by_class = WithShape(ib, ib->input(2), "weights", {log_probs->dim(1)});
+        weights = ib->Select(counted, ib->Gather(by_class, targets, 0), 0);
+      }
+      const auto picked =
+          ib->Apply("GatherElements", {log_probs, ib->Unsqueeze(targets, 1)}, {{"axis", 1}});
+      const auto losses = ib->Select(counted, -ib->Squeeze(picked, 1) * weights, 0);
+
+      const auto reduction = ChoiceOf(ib, "reduction", {"none", "sum", "mean"});
+      const auto total = [&](const NodePtr& x) { return ib->ReduceSum(x, ShapeVector{}, false); };
+      if (reduction == "none") return {losses};
+      return {reduction == "sum" ? total(losses) : total(losses) / total(weights)};
+    });
 
 }  // namespace
 }  // namespace expander

@@ -27,7 +27,7 @@ NodePtr Blend(const NodePtr& average, const NodePtr& beta, const NodePtr& weight
   return beta * average + weight * sample;
 }
 
-NodePtr AdamRatio(const IrBuilder* ib, const NodePtr& m, const NodePtr& v, const NodePtr& epsilon) {
+NodePtr OverRoot(const IrBuilder* ib, const NodePtr& m, const NodePtr& v, const NodePtr& epsilon) {
   return m / (ib->Sqrt(v) + epsilon);
 }
 
@@ -41,6 +41,16 @@ REG_EXPANDER_FUNC("MomentumStep")
       return {w - rate * next, next};
     });
 
+// Gives the new w and sum of squares.
+REG_EXPANDER_FUNC("AdagradStep")
+    .Takes("w, squares, g, rate, epsilon")
+    .ComputeInF32()
+    .SetBody(BODYFUNC(ib) {
+      const auto [w, squares, g, rate, epsilon] = StepOperands<5>(ib, 3);
+      const auto next = squares + g * g;
+      return {w - rate * OverRoot(ib, g, next, epsilon), next};
+    });
+
 // Gives the new w, m and v. The powers are the betas raised to the step's number.
 REG_EXPANDER_FUNC("AdamStep")
     .Takes("w, m, v, g, rate, beta1, beta2, epsilon, beta1_power, beta2_power; nesterov=false")
@@ -52,7 +62,7 @@ REG_EXPANDER_FUNC("AdamStep")
       const auto next_v = Blend(v, beta2, 1 - beta2, g * g);
       const auto ahead = ib->attr<bool>("nesterov") ? Blend(next_m, beta1, 1 - beta1, g) : next_m;
       const auto corrected_rate = rate * ib->Sqrt(1 - power2) / (1 - power1);
-      return {w - corrected_rate * AdamRatio(ib, ahead, next_v, epsilon), next_m, next_v};
+      return {w - corrected_rate * OverRoot(ib, ahead, next_v, epsilon), next_m, next_v};
     });
 
 // Adam with decoupled weight decay and no bias correction. Gives the new w, m and v.
@@ -64,7 +74,7 @@ REG_EXPANDER_FUNC("AdamDecayStep")
           StepOperands<11>(ib, 4);
       const auto next_m = Blend(m, beta1, weight1, g);
       const auto next_v = Blend(v, beta2, weight2, g * g);
-      return {w - rate * (AdamRatio(ib, next_m, next_v, epsilon) + decay * w), next_m, next_v};
+      return {w - rate * (OverRoot(ib, next_m, next_v, epsilon) + decay * w), next_m, next_v};
     });
 
 // 1 - beta^step, which cancels in the first steps if taken literally.
@@ -81,8 +91,8 @@ REG_EXPANDER_FUNC("LambDirection")
           StepOperands<11>(ib, 4);
       const auto next_m = Blend(m, beta1, weight1, g);
       const auto next_v = Blend(v, beta2, weight2, g * g);
-      const auto ratio = AdamRatio(ib, next_m / BiasCorrection(ib, beta1, step),
-                                   next_v / BiasCorrection(ib, beta2, step), epsilon);
+      const auto ratio = OverRoot(ib, next_m / BiasCorrection(ib, beta1, step),
+                                  next_v / BiasCorrection(ib, beta2, step), epsilon);
       return {ratio + decay * w, next_m, next_v};
     });
 

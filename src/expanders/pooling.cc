@@ -3,6 +3,7 @@
 #include "expanders/conventions.h"
 #include "expanders/float_maths.h"
 #include "expanders/sliding_window.h"
+#include "expanders/statistics.h"
 
 #define EXPANDER_POOL_SIGNATURE "x; window, " EXPANDER_WINDOW_ATTRS ", ceil_mode=false"
 
@@ -87,13 +88,13 @@ REG_EXPANDER_FUNC("AveragePool")
     .ComputeInF32()
     .SetBody(BODYFUNC(ib) {
       const Pool pool(ib);
-      const auto sum = ib->ReduceSum(pool.Windows(FloatInput(ib), 0), pool.taps(), false);
-      if (!ib->attr("divisor")) {
-        return {sum / pool.Coverage(sum, ib->attr<bool>("count_include_pad"))};
-      }
-      const auto divisor = ib->attr<double>("divisor");
-      Require(divisor != 0, "the divisor must not be 0");
-      return {sum / divisor};
+      const Attr divisor = ib->attr("divisor");
+      Require(!divisor || ib->attr<double>("divisor") != 0, "the divisor must not be 0");
+      return {MeanInRange(ib, {pool.Windows(FloatInput(ib), 0)}, [&](const NodePtrList& windows) {
+        const auto sum = ib->ReduceSum(windows[0], pool.taps(), false);
+        return divisor ? sum / divisor.as<double>()
+                       : sum / pool.Coverage(sum, ib->attr<bool>("count_include_pad"));
+      })};
     });
 
 REG_EXPANDER_FUNC("LpPool").Takes(EXPANDER_POOL_SIGNATURE ", p=2").SetBody(BODYFUNC(ib) {

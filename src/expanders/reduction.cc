@@ -1,5 +1,6 @@
 // Composite reductions. An empty `axis` list means every axis.
 #include <cstdint>
+#include <numeric>
 
 #include "expanders/axes.h"
 #include "expanders/float_maths.h"
@@ -17,17 +18,21 @@ NodePtr IntegerMean(const IrBuilder* ib, const NodePtr& x, const ShapeVector& ax
   return ib->Cast(sum / CountAlong(x, axes), x->dtype());
 }
 
-// The sum can overflow where the mean does not. A second one at a smaller scale then stands in.
 REG_EXPANDER_FUNC("ReduceMean").Takes(kReduction).ComputeInF32().SetBody(BODYFUNC(ib) {
   const auto& x = ib->input(0);
   const ShapeVector axes = AxesOf(ib);
   if (IsInteger(x->dtype())) return {IntegerMean(ib, x, axes)};
-  const auto mean = [&](const NodePtr& y) {
-    return ib->ReduceSum(y, axes, ib->attr<bool>("keepdims")) / CountAlong(x, axes);
-  };
-  const double factor = TwoTo((LayoutOf(x).max_exponent + 1) / 4);
-  const auto plain = mean(x);
-  return {ib->Select(ib->Abs(plain) < kInfinity, plain, mean(x * (1 / factor)) * factor)};
+  return {MeanInRange(ib, {x}, [&](const NodePtrList& terms) {
+    return ib->ReduceSum(terms[0], axes, ib->attr<bool>("keepdims")) / CountAlong(x, axes);
+  })};
+});
+
+// The mean across operands, element by element.
+REG_EXPANDER_FUNC("Average").Takes("x, rest...").ComputeInF32().SetBody(BODYFUNC(ib) {
+  FloatInput(ib);
+  return {MeanInRange(ib, ib->inputs(), [](const NodePtrList& terms) {
+    return std::accumulate(terms.begin() + 1, terms.end(), terms[0]) / terms.size();
+  })};
 });
 
 REG_EXPANDER_FUNC("ReduceL2").Takes(kReduction).ComputeInF32().SetBody(BODYFUNC(ib) {

@@ -49,6 +49,15 @@ SymInt CountAlong(const NodePtr& x, const ShapeVector& axes) {
   return count;
 }
 
+// A second sum, at a smaller scale, stands in for one that overflowed.
+NodePtr MeanInRange(const IrBuilder* ib, NodePtrList terms,
+                    const std::function<NodePtr(const NodePtrList&)>& mean) {
+  const auto plain = mean(terms);
+  const double factor = OfRange(plain, 0.25);
+  for (NodePtr& term : terms) term = term * (1 / factor);
+  return ib->Select(ib->Abs(plain) < kInfinity, plain, mean(terms) * factor);
+}
+
 bool HidesUnderflow(double epsilon) { return epsilon >= 1e-30; }
 
 // Blue's method: sums at several scales side by side, of which one is in range.

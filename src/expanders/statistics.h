@@ -5,6 +5,8 @@
 #ifndef EXPANDER_EXPANDERS_STATISTICS_H_
 #define EXPANDER_EXPANDERS_STATISTICS_H_
 
+#include <functional>
+
 #include "expander/ir_builder.h"
 
 namespace expander {
@@ -15,6 +17,10 @@ ShapeVector AxesOf(const IrBuilder* ib);
 NodePtr ApplyKeepDims(const IrBuilder* ib, const NodePtr& kept);
 // How many elements of `x` a reduction over `axes` combines.
 SymInt CountAlong(const NodePtr& x, const ShapeVector& axes);
+
+// `mean(terms)`, for a function that is linear in them, also where its sum alone would overflow.
+NodePtr MeanInRange(const IrBuilder* ib, NodePtrList terms,
+                    const std::function<NodePtr(const NodePtrList&)>& mean);
 
 // Whether squares that underflow can be ignored beside `epsilon`.
 bool HidesUnderflow(double epsilon);

@@ -212,10 +212,7 @@ REG_EXPANDER_FUNC("onnx.Where").Takes("condition, x, y").SetBody(SameAs("Select"
 REG_EXPANDER_FUNC("onnx.Max").Takes("x, rest...").SetBody(LeftFold("Maximum"));
 REG_EXPANDER_FUNC("onnx.Min").Takes("x, rest...").SetBody(LeftFold("Minimum"));
 REG_EXPANDER_FUNC("onnx.Sum").Takes("x, rest...").ComputeInF32().SetBody(LeftFold("Add"));
-
-REG_EXPANDER_FUNC("onnx.Mean").Takes("x, rest...").ComputeInF32().SetBody(BODYFUNC(ib) {
-  return {LeftFold("Add")(ib)[0] / ib->inputs().size()};
-});
+REG_EXPANDER_FUNC("onnx.Mean").Takes("x, rest...").SetBody(SameAs("Average"));
 
 }  // namespace
 }  // namespace expander

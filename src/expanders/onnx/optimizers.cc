@@ -44,9 +44,8 @@ REG_EXPANDER_FUNC("ai.onnx.preview.training.Adagrad")
     .SetBody(BODYFUNC(ib) {
       return Optimize(ib, 1, [&](const Step& s) -> NodePtrList {
         const auto rate = s.rate / (1 + s.count * ib->attr<double>("decay_factor"));
-        const auto squares = s.states[0] + s.gradient * s.gradient;
-        return {s.x - rate * s.gradient / (ib->Sqrt(squares) + ib->attr<double>("epsilon")),
-                squares};
+        return ib->Emit("AdagradStep", {s.x, s.states[0], s.gradient, rate,
+                                        ib->Scalar(ib->attr<double>("epsilon"), s.x->dtype())});
       });
     });
 

@@ -143,7 +143,6 @@ NodePtr SampleAxis(const IrBuilder* ib, const NodePtr& x, const NodePtr& positio
   const auto mode = ib->attr<std::string>("mode");
   if (mode == "nearest") {
     // Before opset 11 there is no attribute, and shrinking rounds up.
-
     const bool stated = ib->attr("nearest_mode") && Opset(ib) >= 11;
     attrs["rounding"] = stated ? ib->attr("nearest_mode") : Attr(a.Shrinks() ? "ceil" : "floor");
     return ib->Apply("SampleNearest", {x, positions}, std::move(attrs));

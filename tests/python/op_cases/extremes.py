@@ -16,6 +16,14 @@ def norms():
     yield Case("onnx.LRN", [HUGE], SIGNS * 1e-7, size=1).within(atol=0)
 
 
+def means():
+    large = np.array([3e38, 2e38, -3e38, -2e38], f32).reshape(1, 1, 4)
+    halves = np.array([2.5e38, -2.5e38], f32).reshape(1, 1, 2)
+    yield Case("onnx.AveragePool", [large], halves, kernel_shape=[2], strides=[2])
+    for op in ("Average", "onnx.Mean"):
+        yield Case(op, [large[..., ::2], large[..., 1::2]], halves)
+
+
 def products():
     a = np.full((1, 1), 300, f16)
     yield Case("onnx.Gemm", [a, a], np.full((1, 1), 11250, f16), alpha=0.125, transA=1)
@@ -38,5 +46,6 @@ def elementwise():
 
 def cases():
     yield from norms()
+    yield from means()
     yield from products()
     yield from elementwise()

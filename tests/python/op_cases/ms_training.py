@@ -169,6 +169,10 @@ def optimizers():
     operands = [f32.type(3), f32.type(0), rate, g, w]
     yield Case("ms.LambApplyWeightAssign", operands, (w - rate * g,) * 2).with_results(1)
 
+    squares = v + g * g
+    results = (w - rate * g / (np.sqrt(squares) + epsilon), squares)
+    yield Case("AdagradStep", [w, v, g, rate, epsilon], results)
+
     velocity = beta1 * m + g
     results = (w - rate * velocity, velocity)
     yield Case("MomentumStep", [w, m, g, rate, beta1], results)

@@ -99,7 +99,8 @@ def losses():
         lambda x, labels: (F.cross_entropy(x, labels.long()), F.log_softmax(x, 1)),
     )
     ignored_infinity = [np.array([[-np.inf, 0], [-1, -2]], f32), np.array([0, 1])]
-    yield Case("onnx.NegativeLogLikelihoodLoss", ignored_infinity, f32.type(2), ignore_index=0)
+    for op in ("onnx.NegativeLogLikelihoodLoss", "NegativeLogLikelihood"):
+        yield Case(op, ignored_infinity, f32.type(2), ignore_index=0)
     yield Misuse("onnx.SoftmaxCrossEntropyLoss", [scores, targets[:2]], "targets of shape [3, 2]")
     yield Misuse("onnx.SoftmaxCrossEntropyLoss", [scores, targets], "reduction", reduction="max")
 
