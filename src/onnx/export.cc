@@ -9,6 +9,7 @@
 #include "expander/onnx.h"
 #include "ir/assumed_opset.h"
 #include "ir/graph_walk.h"
+#include "onnx/kept_ops.h"
 #include "onnx/opsets.h"
 #include "onnx/own_results.h"
 #include "onnx/writer.h"
@@ -187,6 +188,18 @@ bool TakesMetaOps(const Target& target) {
   return target.is_legal({"Add", {x, x}, {}, {type}, nullptr, target.processor});
 }
 
+// Those that the user asked for, by name or through a target that is particular about its ops.
+std::set<std::string> KeptComposites(const Graph& expanded, const Target& target,
+                                     const ExpandOptions& options, const Writability& writability) {
+  const bool all = !options.partial && !TakesMetaOps(target);
+  std::set<std::string> kept;
+  ForEachNode(expanded.body, [&](const Operation& node) {
+    if (MetaOpNamed(node.op) || writability.IsOnnxOp(node.op)) return;
+    if (all || std::ranges::count(options.keep, node.op) > 0) kept.insert(node.op);
+  });
+  return kept;
+}
+
 Graph ExpandInOpset(const Graph& graph, const Target& target, ExpandOptions options,
                     int64_t opset) {
   const Writability writability(graph, opset);
@@ -194,8 +207,10 @@ Graph ExpandInOpset(const Graph& graph, const Target& target, ExpandOptions opti
   Graph result = ValueOrThrow(Expand(graph, WithinOpset(target, writability), options));
   const bool writable = writability.IsWritable(result.body);
   if (!writable) {
+    const std::set<std::string> kept = KeptComposites(result, target, options, writability);
     result = ValueOrThrow(
         Expand(result, AnyOnnxOp(writability), {.onnx_opset = opset, .explain = options.explain}));
+    RequireWrittenWhole(kept, result);
   }
   DropUnusedOptionalResults(result);
   const bool any_op = !writable || options.partial || TakesMetaOps(target) ||

@@ -252,3 +252,20 @@ def test_table_of_op_versions_agrees_with_the_specification():
         if schema.domain == "" and schema.since_version <= newest
     }
     assert {(op, v) for op, versions in table.items() for v in versions if v <= newest} == specified
+
+
+def test_a_kept_composite_takes_its_form_in_an_opset_that_has_one(tmp_path):
+    model = "xir 1 graph @main(%x: f32[n]) { %y = Gelu(%x) return %y }"
+    result = export(tmp_path, model, "--keep", "Gelu")
+    assert ([node.op_type for node in result.graph.node], opset_of(result)) == (["Gelu"], 20)
+
+
+@pytest.mark.parametrize("kept_by", ["option", "target"])
+def test_a_kept_composite_without_a_form_is_refused(tmp_path, kept_by):
+    model = write_model(tmp_path, "xir 1 graph @main(%x: f32[n]) { %y = Log1p(%x) return %y }")
+    target = tmp_path / "device.target"
+    target.write_text("onnx.Add\nLog1p\n")
+    flags = ["--keep", "Log1p"] if kept_by == "option" else ["--target", target]
+    done = expander("expand", model, *flags, "-o", tmp_path / "out.onnx", status=1)
+    assert 'node "y": cannot keep Log1p in an ONNX file' in done.stderr
+    assert not (tmp_path / "out.onnx").exists()
