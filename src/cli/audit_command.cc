@@ -30,10 +30,11 @@ std::string InputAtFinding(const Tensor& input, const AuditFinding& finding) {
     position = position * size + finding.index[axis] % size;
   }
   if (aligned) return fmt::format("= {:.9g}", input.GetDouble(position));
-  const std::vector<double> values = input.ToDoubles();
-  if (std::ranges::any_of(values, [](double x) { return std::isnan(x); })) return "holding NaN";
+  std::vector<double> values = input.ToDoubles();
+  const bool has_nan = std::erase_if(values, [](double x) { return std::isnan(x); }) > 0;
+  if (values.empty()) return "all NaN";
   const auto [low, high] = std::minmax_element(values.begin(), values.end());
-  return fmt::format("in [{:.9g}, {:.9g}]", *low, *high);
+  return fmt::format("in [{:.9g}, {:.9g}]{}", *low, *high, has_nan ? " or NaN" : "");
 }
 
 std::string UlpText(double ulp) { return fmt::format("{:.3g} ULP", ulp); }

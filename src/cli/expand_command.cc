@@ -61,6 +61,7 @@ class ExpandCommand : public Command {
     if (!inputs_.empty() && !check_) throw UsageError("--input is for --check, which is not given");
     const Model model = model_.Load();
     const Target target = ValueOrThrow(LoadTarget(target_));
+    WarnOfMisspeltKeeps(model.graph);
     const ExpandOptions quiet = OptionsFor(model);
     const ExpandOptions verbose = WithReports(quiet);
     const auto expand = format_ == ".onnx" ? ExpandToOnnx : Expand;
@@ -83,6 +84,19 @@ class ExpandCommand : public Command {
   }
 
  private:
+  // Only a warning: one list may serve many models, and name ops that have no expander.
+  void WarnOfMisspeltKeeps(const Graph& graph) const {
+    if (keep_.empty()) return;
+    std::vector<std::string> known;
+    for (const OpInfo& op : ListOps()) known.push_back(op.name);
+    for (const auto& [op, count] : OpsIn(graph)) known.push_back(op);
+    for (const std::string& op : keep_) {
+      if (std::ranges::count(known, op) > 0) continue;
+      fmt::print(stderr, "warning: --keep: no expander or node has the op {}{}\n", Quoted(op),
+                 DidYouMean(op, known));
+    }
+  }
+
   ExpandOptions OptionsFor(const Model& model) const {
     ExpandOptions options{model.bindings};
     options.keep = keep_;

@@ -69,6 +69,20 @@ std::string UnknownCommandMessage(const std::string& word) {
   return Text("there is no command ", Quoted(word), DidYouMean(word, names));
 }
 
+// The parser's own message lists every stray word, last first, and suggests nothing.
+void RefuseStrayWords(const CLI::App& parser) {
+  const std::vector<std::string> stray = parser.remaining();
+  const auto word = std::ranges::find_if(stray, [](const std::string& w) { return w != "--"; });
+  if (word == stray.end()) return;
+  std::vector<std::string> names;
+  for (const CLI::Option* option : parser.get_options()) {
+    for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
+  }
+  throw UsageError(word->starts_with('-') ? Text(parser.get_name(), " has no option ",
+                                                 Quoted(*word), DidYouMean(*word, names))
+                                          : Text("did not expect ", Quoted(*word)));
+}
+
 bool RunCommand(Command& command, const std::vector<std::string>& plugins) {
   for (const std::string& plugin : plugins) ThrowUnlessOk(LoadPlugin(plugin));
   const bool passed = command.Run();
@@ -88,6 +102,7 @@ int Main(int argc, char** argv) {
   std::vector<std::string> plugins;
   for (const auto& [name, entry] : Commands()) {
     CLI::App& parser = *app.add_subcommand(name, entry.summary);
+    parser.allow_extras();
     parser.footer("Examples:\n" + entry.command->Examples());
     Options options;
     entry.command->Declare(options);
@@ -100,8 +115,9 @@ int Main(int argc, char** argv) {
       throw UsageError(UnknownCommandMessage(argv[1]));
     }
     app.parse(argc, argv);
-    const Entry& chosen = Commands().at(app.get_subcommands().front()->get_name());
-    return RunCommand(*chosen.command, plugins) ? kDone : kFailed;
+    const CLI::App& chosen = *app.get_subcommands().front();
+    RefuseStrayWords(chosen);
+    return RunCommand(*Commands().at(chosen.get_name()).command, plugins) ? kDone : kFailed;
   } catch (const CLI::Success& help_or_version) {
     return app.exit(help_or_version);
   } catch (const CLI::ParseError& error) {

@@ -10,22 +10,27 @@
 namespace expander::cli {
 namespace {
 
-using BeforeAndAfter = std::array<size_t, 2>;
-
-void CountOps(const Block& block, size_t column, std::map<std::string, BeforeAndAfter>& counts) {
+void CountOps(const Block& block, OpCounts& counts) {
   for (const Operation& node : block.nodes) {
-    ++counts[node.op][column];
-    for (const Block& inner : node.blocks) CountOps(inner, column, counts);
+    ++counts[node.op];
+    for (const Block& inner : node.blocks) CountOps(inner, counts);
   }
 }
 
 }  // namespace
 
+OpCounts OpsIn(const Graph& graph) {
+  OpCounts counts;
+  CountOps(graph.body, counts);
+  return counts;
+}
+
 std::string StatisticsText(const Graph& source, const Graph& result) {
   constexpr std::string_view kRow = "{:<36} {:>8} {:>8}\n";
+  using BeforeAndAfter = std::array<size_t, 2>;
   std::map<std::string, BeforeAndAfter> counts;
-  CountOps(source.body, 0, counts);
-  CountOps(result.body, 1, counts);
+  for (const auto& [op, count] : OpsIn(source)) counts[op][0] = count;
+  for (const auto& [op, count] : OpsIn(result)) counts[op][1] = count;
   std::string text = fmt::format(kRow, "op", "before", "after");
   BeforeAndAfter total{};
   for (const auto& [op, count] : counts) {

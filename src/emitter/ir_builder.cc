@@ -6,6 +6,7 @@
 
 #include "emitter/expansion_context.h"
 #include "ir/shapes.h"
+#include "support/strings.h"
 
 namespace expander {
 
@@ -42,8 +43,13 @@ ValuePtr IrBuilder::attr(std::string_view key) const {
 
 const Attr& IrBuilder::RequiredAttr(std::string_view key) const {
   const auto found = attrs().find(key);
-  Require(found != attrs().end() && found->second, "the attribute ", key, " is required");
-  return found->second;
+  if (found != attrs().end() && found->second) return found->second;
+  // The slip may be the body's own.
+  std::vector<std::string> given;
+  for (const auto& [name, value] : attrs()) {
+    if (value) given.push_back(name);
+  }
+  Fail("the attribute ", key, " is required", DidYouMean(key, given));
 }
 
 size_t IrBuilder::num_results() const { return context().num_results(); }

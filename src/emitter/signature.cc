@@ -55,6 +55,8 @@ Signature::Signature(std::string text) : text_(std::move(text)) {
       ++trailing_;
     } else {
       operands_.push_back(parse(entry));
+      Require(!operands_.back().fallback, "the signature (", text_, ") gives the operand ",
+              operands_.back().name, " a default; attributes come after a semicolon");
     }
   }
   for (const std::string_view entry : Entries(all.substr(std::min(split + 1, all.size())))) {

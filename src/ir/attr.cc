@@ -79,10 +79,14 @@ SymInt Attr::AsSymInt() const {
   return Data::Get<SymInt>(scalar, "an integer");
 }
 
-int64_t Attr::AsInt() const { return AsSymInt().constant(); }
+int64_t Attr::AsInt() const {
+  const SymInt value = AsSymInt();
+  Require(value.is_constant(), "expected a number, true or false, but found ", value);
+  return value.constant();
+}
 
 int64_t Attr::AsInt(int64_t lowest, uint64_t highest) const {
-  const int64_t value = AsInt();
+  const int64_t value = AsSymInt().constant();
   Require(lowest <= value && std::cmp_less_equal(value, highest), "expected an integer from ",
           lowest, " to ", highest, ", but found ", value);
   return value;

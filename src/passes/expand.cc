@@ -32,6 +32,10 @@ int64_t OpsetOf(const Graph& graph, const ExpandOptions& options) {
   return found != graph.metadata.end() ? found->second.as<int64_t>() : kAssumedOnnxOpset;
 }
 
+bool HasExpander(const std::string& op) {
+  return MetaOpNamed(op) || IrBuilderRegistry::Instance().HasOp(op);
+}
+
 // A whole model may lie in the branch of one node.
 size_t NodeBudget(const Graph& graph) {
   constexpr size_t kNodesPerSourceValue = 200;
@@ -98,10 +102,10 @@ class Expansion {
       const Dims shape = input.type.shape.value_or(Dims());
       for (size_t axis = 0; axis < shape.size(); ++axis) {
         if (shape[axis].kind() != SymInt::Kind::kSymbol) continue;
-        symbols.push_back(shape[axis].name());
-        sizes_.try_emplace(symbols.back(), kAbsent, shape[axis]);
+        const std::string& name = shape[axis].name();
+        if (sizes_.try_emplace(name, kAbsent, shape[axis]).second) symbols.push_back(name);
         if (bound != options_.constants.end() && axis < bound->second.shape().size()) {
-          pinned.try_emplace(symbols.back(), bound->second.shape()[axis]);
+          pinned.try_emplace(name, bound->second.shape()[axis]);
         }
       }
     }
@@ -112,7 +116,8 @@ class Expansion {
     }
     for (const auto& [name, value] : pinned) {
       if (!sizes_.contains(name))
-        Fail("no input has the size ", Quoted(name), DidYouMean(name, symbols));
+        Fail("no input has the size ", Quoted(name), DidYouMean(name, symbols),
+             "; the symbolic sizes are ", symbols);
       Require(value >= 0, "the size ", name, " cannot be ", value);
       sizes_[name].second = value;
     }
@@ -269,6 +274,7 @@ class Expansion {
     const auto pass = [&](const auto&... flag) {
       remedies.push_back(Text(remedies.empty() ? "pass " : "", flag...));
     };
+    if (!HasExpander(stuck.op)) pass("--plugin with a library that defines it");
     const NeedsBindings::Names names = NamesOf(stuck.failure->needs);
     for (const std::string& name : names.constants) pass("--const ", name, "=FILE");
     for (const std::string& name : names.dims) pass("--dim ", name, "=N");
@@ -285,9 +291,7 @@ class Expansion {
       if (found == stuck_.end()) return;
       const Stuck& stuck = found->second;
       needs |= stuck.failure->needs;
-      const bool has_expander =
-          MetaOpNamed(node.op) || IrBuilderRegistry::Instance().HasOp(node.op);
-      if (stuck.follows_stuck_op && has_expander) {
+      if (stuck.follows_stuck_op && HasExpander(node.op)) {
         followers.push_back(&stuck);
       } else {
         reports.push_back(ReportWithRemedies(stuck));

@@ -50,6 +50,13 @@ REG_EXPANDER_FUNC("driver.Map").AsAlternative("narrow").SetBody(BODYFUNC(ib) {
   return ib->attr<Region>("body").body(ib->inputs());
 });
 
+REG_EXPANDER_FUNC("driver.Comma").Takes("x, beta=1.0").SetBody(BODYFUNC(ib) {
+  return {ib->input(0) * ib->attr<double>("beta")};
+});
+REG_EXPANDER_FUNC("driver.Typo").Takes("x; beta=1.0").SetBody(BODYFUNC(ib) {
+  return {ib->input(0) * ib->attr<double>("bta")};
+});
+
 std::string OneOp(const std::string& op, const std::string& type = "f32[n]") {
   return Text("graph @main(%x: ", type, ") { %y = ", op, "(%x) return %y }");
 }
@@ -62,6 +69,11 @@ TEST(Driver, TakesTheFirstWayThatReachesTheTarget) {
   EXPECT_THAT(OpsIn(Expanded(OneOp("driver.Double"), "aicore")), ElementsAre("Div"));
   EXPECT_THAT(OpsIn(Expanded(OneOp("driver.Double"), "Mul\ndriver.Double\n")),
               ElementsAre("driver.Double"));
+}
+
+TEST(Driver, PointsOutASlipInARegistration) {
+  EXPECT_THAT(ExpandError(OneOp("driver.Comma")), HasSubstr("attributes come after a semicolon"));
+  EXPECT_THAT(ExpandError(OneOp("driver.Typo")), HasSubstr("bta is required; did you mean beta?"));
 }
 
 TEST(Driver, AnIllegalOpThatNoResultNeedsDoesNotMatter) {

@@ -66,6 +66,15 @@ def test_no_samples_audits_only_the_given_input(tmp_path):
     assert re.search(r"at x = [12]\n", done.stdout)
 
 
+def test_a_nan_in_another_row_does_not_hide_the_range_of_an_input(tmp_path):
+    np.save(tmp_path / "x.npy", np.array([[1, np.nan, 1], [3e38, 3e38, -3e38]], np.float32))
+    model = """graph @main(%x: f32[2, 3]) {
+      %squares = Mul(%x, %x) %sum = ReduceMax(%squares) {axis = [1]} %y = Log(%sum) return %y }"""
+    options = ("--backend", "interp", "--input", tmp_path / "x.npy", "--samples", 0)
+    done = expander("audit", write_model(tmp_path, model), *options)
+    assert re.search(r"inf ULP at x in \[-3\S+, 3\S+\] or NaN", done.stdout)
+
+
 @pytest.mark.parametrize("limit", ["many", "-1", "nan"])
 def test_a_bad_limit_is_bad_usage(limit, tmp_path):
     done = expander("audit", write_model(tmp_path, one_op("Exp")), f"--max-ulp={limit}", status=2)

@@ -116,6 +116,31 @@ def test_partial_leaves_an_unknown_op_in_place(tmp_path):
     assert ops_in(expander("expand", model, "--partial").stdout) == ["vendor.Magic"]
 
 
+@pytest.mark.parametrize(
+    ("flags", "status", "message"),
+    [
+        (["--keep", "Softmx"], 0, 'the op "Softmx"; did you mean Softmax?'),
+        (["--plugins", "a.so"], 2, 'no option "--plugins"; did you mean --plugin?'),
+        (["second.xir"], 2, 'did not expect "second.xir"'),
+        (["--dim", "rows=3"], 1, "the symbolic sizes are [batch]"),
+    ],
+)
+def test_a_slip_in_the_options_is_pointed_out(flags, status, message):
+    assert message in expander("expand", SOFTMAX, *flags, status=status).stderr
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ("Snake(%x)", "pass --plugin"),
+        ("ReduceMean(%x) {keepdims = True}", "true or false, but found True"),
+    ],
+)
+def test_a_slip_in_a_model_is_pointed_out(tmp_path, call, message):
+    model = write_model(tmp_path, f"xir 1 graph @main(%x: f32[n]) {{ %y = {call} return %y }}")
+    assert message in expander("bench", model, status=1).stderr
+
+
 def test_const_supplies_a_value_that_expansion_needs(tmp_path):
     model = write_model(tmp_path, SUM_OVER_INPUT_AXES)
     assert "axes" in expander("expand", model, status=1).stderr
