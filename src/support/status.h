@@ -24,6 +24,7 @@ class Unsupported : public Error {
 // Says what the memory was for. It is no `Error`, since no other way to write an op can cure it.
 class OutOfMemory : public std::bad_alloc {
  public:
+  // NOLINTNEXTLINE(bugprone-throw-keyword-missing): the member only holds the text.
   explicit OutOfMemory(const std::string& message) : message_(message) {}
   const char* what() const noexcept override { return message_.what(); }
 
