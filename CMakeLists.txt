@@ -26,7 +26,7 @@ expander_find_dependency(Threads)
 find_path(EXPANDER_LLVM_INCLUDE_DIR llvm/ADT/STLExtras.h REQUIRED
           HINTS /usr/lib/llvm-19/include /opt/homebrew/opt/llvm/include)
 
-expander_library(core support ir interpreter emitter passes)
+expander_library(core support ir interpreter emitter driver fusion passes)
 target_include_directories(expander_core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                                 $<INSTALL_INTERFACE:include>)
 target_link_libraries(expander_core PUBLIC absl::status absl::statusor)

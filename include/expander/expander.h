@@ -67,6 +67,11 @@ struct ExpandOptions : Bindings {
   std::function<void(std::string_view pass, const Graph& result)> after_pass;
   // Receives, a line at a time, which expanders fired or declined, and why nodes were not fused.
   std::function<void(std::string_view line)> explain;
+  // Receives what the result relies on or gives up: each assumption, and each plain formula that
+  // stands in for a guarded one.
+  std::function<void(std::string_view line)> note;
+  // Where the target lacks the dtype of an input or output, changes it instead of adding a Cast.
+  bool retype_io = false;
 };
 
 // A new graph that holds only what `target` takes. It shares the weights of `graph`.

@@ -51,6 +51,11 @@ class IrBuilderRegistry {
     RegHelper& AsAlternative(std::string label);
     // Adds the op's form in another op set, tried before the definition.
     RegHelper& AsForm(std::string label);
+    // Adds the op's plain formula: it comes before the definition under `Formulas::kPlain`, and is
+    // otherwise the last resort.
+    RegHelper& AsPlain();
+    // Among an op's forms, or its alternatives, the lowest order is tried first. The default is 0.
+    RegHelper& SetOrder(int order);
     // Which of the returned nodes are results; the rest exist for their `Assign`.
     RegHelper& SetRealOutputIndices(std::vector<size_t> indices);
     RegHelper& SetBody(ExpandFunc func);

@@ -2,8 +2,10 @@
 #ifndef EXPANDER_TARGET_H_
 #define EXPANDER_TARGET_H_
 
+#include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,6 +14,10 @@
 #include "expander/emitter.h"
 
 namespace expander {
+
+// How an op is written. A guarded body keeps its error bound over the whole range of its dtype; a
+// plain one is the shortest that is stable on ordinary values, and lets passes reassociate.
+enum class Formulas { kGuarded, kPlain };
 
 struct Target {
   // Shown in messages.
@@ -22,6 +28,18 @@ struct Target {
   std::function<bool(const Call&)> is_legal;
   // Optional: why not, such as "the target takes Exp for f16, f32 only".
   std::function<std::string(const Call&)> why_not;
+  // Optional: what a legal op costs, for the choice among ways to write another. The default is 1.
+  std::function<double(const Call&)> cost;
+
+  // The dtypes that tensors may have; empty for all.
+  std::vector<DType> dtypes;
+  // The highest rank of a tensor.
+  std::optional<int64_t> max_rank;
+  // Every size must be a number.
+  bool static_sizes = false;
+  // The highest ONNX opset; 0 for no limit.
+  int64_t max_opset = 0;
+  Formulas formulas = Formulas::kGuarded;
 };
 
 // "primitives" (every meta-op), "cpu", "vulkan", "metal" or "aicore".

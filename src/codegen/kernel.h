@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "expander/meta_op.h"
-#include "passes/access.h"
+#include "fusion/access.h"
 
 namespace expander {
 

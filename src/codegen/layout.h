@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "expander/graph.h"
-#include "passes/fusion.h"
+#include "fusion/fusion.h"
 
 namespace expander {
 

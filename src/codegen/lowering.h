@@ -7,7 +7,7 @@
 #include "codegen/buffers.h"
 #include "codegen/kernel.h"
 #include "codegen/layout.h"
-#include "passes/fusion.h"
+#include "fusion/fusion.h"
 
 namespace expander {
 

@@ -21,12 +21,13 @@ inline constexpr std::array kMissingOnAicore = {MetaOp::Tanh, MetaOp::Sinh, Meta
 
 struct Registration {
   // In the order in which they are tried.
-  enum class Role { kForm, kDefinition, kAlternative };
+  enum class Role { kForm, kDefinition, kAlternative, kPlain };
 
   std::string op;
   IrBuilderRegistry::Origin origin = IrBuilderRegistry::Origin::kUser;
   Role role = Role::kDefinition;
   std::string label;
+  int order = 0;
   // Empty for every processor.
   std::string processor;
   std::optional<std::string> signature_text;

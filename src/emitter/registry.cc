@@ -34,7 +34,7 @@ Table& TheTable() {
 }
 
 auto Rank(const std::shared_ptr<const Registration>& way) {
-  return std::tuple(way->origin, way->role, way->processor.empty());
+  return std::tuple(way->origin, way->role, way->processor.empty(), way->order);
 }
 
 void Register(const std::shared_ptr<const Registration>& added,
@@ -130,6 +130,16 @@ RegHelper& RegHelper::AsAlternative(std::string label) {
 RegHelper& RegHelper::AsForm(std::string label) {
   registration_->role = Role::kForm;
   registration_->label = std::move(label);
+  return Publish();
+}
+
+RegHelper& RegHelper::AsPlain() {
+  registration_->role = Role::kPlain;
+  return Publish();
+}
+
+RegHelper& RegHelper::SetOrder(int order) {
+  registration_->order = order;
   return Publish();
 }
 

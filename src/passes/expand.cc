@@ -4,8 +4,8 @@
 #include <unordered_map>
 #include <utility>
 
+#include "driver/tracer.h"
 #include "emitter/graph_emitter.h"
-#include "emitter/tracer.h"
 #include "ir/graph_walk.h"
 #include "ir/shapes.h"
 #include "llvm/ADT/STLExtras.h"

@@ -5,7 +5,7 @@
 
 #include "expander/ir_builder.h"
 #include "expanders/aten/result_type.h"
-#include "expanders/conventions.h"
+#include "expanders/support/conventions.h"
 
 namespace expander {
 namespace {

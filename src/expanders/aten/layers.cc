@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "expander/ir_builder.h"
-#include "expanders/axes.h"
-#include "expanders/promotion.h"
+#include "expanders/support/axes.h"
+#include "expanders/support/promotion.h"
 
 namespace expander {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "expander/ir_builder.h"
-#include "expanders/promotion.h"
+#include "expanders/support/promotion.h"
 
 namespace expander {
 

@@ -4,9 +4,9 @@
 #include <cstdint>
 
 #include "expander/ir_builder.h"
-#include "expanders/arguments.h"
 #include "expanders/aten/result_type.h"
-#include "expanders/axes.h"
+#include "expanders/support/arguments.h"
+#include "expanders/support/axes.h"
 
 namespace expander {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "expander/ir_builder.h"
-#include "expanders/arguments.h"
+#include "expanders/support/arguments.h"
 
 namespace expander {
 namespace {

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "expanders/conventions.h"
 #include "expanders/forms/onnx_form.h"
-#include "expanders/sliding_window.h"
+#include "expanders/support/conventions.h"
+#include "expanders/support/sliding_window.h"
 
 namespace expander::onnx_forms {
 namespace {

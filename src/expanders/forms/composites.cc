@@ -2,8 +2,8 @@
 #include <cstdint>
 #include <string>
 
-#include "expanders/conventions.h"
 #include "expanders/forms/onnx_form.h"
+#include "expanders/support/conventions.h"
 
 namespace expander::onnx_forms {
 namespace {

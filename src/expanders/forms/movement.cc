@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "expanders/conventions.h"
 #include "expanders/forms/onnx_form.h"
+#include "expanders/support/conventions.h"
 
 namespace expander::onnx_forms {
 namespace {

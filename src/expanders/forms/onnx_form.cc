@@ -1,5 +1,5 @@
 #include "expanders/forms/onnx_form.h"
-#include "expanders/conventions.h"
+#include "expanders/support/conventions.h"
 
 #include <algorithm>
 #include <array>

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "expander/ir_builder.h"
-#include "expanders/promotion.h"
+#include "expanders/support/promotion.h"
 
 namespace expander {
 namespace {

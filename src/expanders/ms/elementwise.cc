@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "expander/ir_builder.h"
-#include "expanders/axes.h"
 #include "expanders/ms/operands.h"
+#include "expanders/support/axes.h"
 
 namespace expander {
 namespace {

@@ -5,9 +5,9 @@
 #include <string_view>
 
 #include "expander/ir_builder.h"
-#include "expanders/channels.h"
 #include "expanders/ms/operands.h"
-#include "expanders/sliding_window.h"
+#include "expanders/support/channels.h"
+#include "expanders/support/sliding_window.h"
 
 namespace expander {
 namespace {

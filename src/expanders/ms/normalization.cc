@@ -3,8 +3,8 @@
 #include <cstdint>
 
 #include "expander/ir_builder.h"
-#include "expanders/channels.h"
 #include "expanders/ms/operands.h"
+#include "expanders/support/channels.h"
 
 namespace expander {
 namespace {

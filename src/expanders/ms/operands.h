@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "expander/ir_builder.h"
-#include "expanders/arguments.h"
-#include "expanders/promotion.h"
+#include "expanders/support/arguments.h"
+#include "expanders/support/promotion.h"
 
 namespace expander {
 

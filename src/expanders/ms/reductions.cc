@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "expander/ir_builder.h"
-#include "expanders/channels.h"
 #include "expanders/ms/operands.h"
+#include "expanders/support/channels.h"
 
 namespace expander {
 namespace {

@@ -3,8 +3,8 @@
 #include <cstdint>
 
 #include "expander/ir_builder.h"
-#include "expanders/axes.h"
 #include "expanders/ms/operands.h"
+#include "expanders/support/axes.h"
 
 namespace expander {
 namespace {

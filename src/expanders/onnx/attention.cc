@@ -1,10 +1,10 @@
 // ONNX's attention ops.
-#include "expanders/attention.h"
+#include "expanders/support/attention.h"
 
 #include "expander/ir_builder.h"
-#include "expanders/axes.h"
-#include "expanders/conventions.h"
 #include "expanders/onnx/operands.h"
+#include "expanders/support/axes.h"
+#include "expanders/support/conventions.h"
 
 namespace expander {
 namespace {

@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "expander/ir_builder.h"
-#include "expanders/conventions.h"
 #include "expanders/onnx/sliding_window.h"
+#include "expanders/support/conventions.h"
 
 namespace expander {
 namespace {

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "expander/ir_builder.h"
-#include "expanders/axes.h"
 #include "expanders/onnx/operands.h"
 #include "expanders/onnx/sequence.h"
+#include "expanders/support/axes.h"
 
 namespace expander {
 namespace {

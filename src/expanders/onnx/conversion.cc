@@ -2,8 +2,8 @@
 #include <string_view>
 
 #include "expander/ir_builder.h"
-#include "expanders/axes.h"
 #include "expanders/onnx/operands.h"
+#include "expanders/support/axes.h"
 
 namespace expander {
 namespace {

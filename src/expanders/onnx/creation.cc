@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "expander/ir_builder.h"
-#include "expanders/axes.h"
 #include "expanders/onnx/operands.h"
+#include "expanders/support/axes.h"
 
 namespace expander {
 namespace {

@@ -1,6 +1,6 @@
 // ONNX's losses.
 #include "expander/ir_builder.h"
-#include "expanders/conventions.h"
+#include "expanders/support/conventions.h"
 
 namespace expander {
 namespace {

@@ -2,10 +2,10 @@
 #include <cstdint>
 
 #include "expander/ir_builder.h"
-#include "expanders/attention.h"
-#include "expanders/axes.h"
-#include "expanders/channels.h"
-#include "expanders/conventions.h"
+#include "expanders/support/attention.h"
+#include "expanders/support/axes.h"
+#include "expanders/support/channels.h"
+#include "expanders/support/conventions.h"
 
 #define EXPANDER_MASKED_ATTENTION_ATTRS \
   "num_heads, scale=0.0, unidirectional=0, mask_filter_value=-10000.0"

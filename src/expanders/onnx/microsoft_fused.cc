@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "expander/ir_builder.h"
-#include "expanders/conventions.h"
 #include "expanders/onnx/sliding_window.h"
+#include "expanders/support/conventions.h"
 
 namespace expander {
 namespace {

@@ -5,9 +5,9 @@
 #include <string_view>
 
 #include "expander/ir_builder.h"
-#include "expanders/arguments.h"
-#include "expanders/axes.h"
 #include "expanders/onnx/operands.h"
+#include "expanders/support/arguments.h"
+#include "expanders/support/axes.h"
 
 namespace expander {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "expander/ir_builder.h"
-#include "expanders/axes.h"
+#include "expanders/support/axes.h"
 
 namespace expander {
 namespace {

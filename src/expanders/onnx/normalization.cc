@@ -1,9 +1,9 @@
 // ONNX's normalisations.
 #include "expander/ir_builder.h"
-#include "expanders/channels.h"
-#include "expanders/conventions.h"
 #include "expanders/onnx/operands.h"
-#include "expanders/promotion.h"
+#include "expanders/support/channels.h"
+#include "expanders/support/conventions.h"
+#include "expanders/support/promotion.h"
 
 namespace expander {
 namespace {

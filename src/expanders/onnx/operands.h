@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "expander/ir_builder.h"
-#include "expanders/conventions.h"
+#include "expanders/support/conventions.h"
 
 namespace expander {
 

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "expander/ir_builder.h"
-#include "expanders/conventions.h"
+#include "expanders/support/conventions.h"
 
 namespace expander {
 namespace {

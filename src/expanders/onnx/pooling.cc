@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "expander/ir_builder.h"
-#include "expanders/conventions.h"
 #include "expanders/onnx/sliding_window.h"
+#include "expanders/support/conventions.h"
 
 #define EXPANDER_ONNX_POOL_SIGNATURE "X; kernel_shape, " EXPANDER_ONNX_WINDOW_ATTRS ", ceil_mode=0"
 

@@ -6,7 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "expander/ir_builder.h"
-#include "expanders/conventions.h"
+#include "expanders/support/conventions.h"
 
 #define EXPANDER_RNN_OPERANDS "X, W, R, B?, sequence_lens?, initial_h?"
 #define EXPANDER_RNN_ATTRS                                                \

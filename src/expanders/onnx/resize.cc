@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "expander/ir_builder.h"
-#include "expanders/conventions.h"
 #include "expanders/onnx/operands.h"
+#include "expanders/support/conventions.h"
 
 namespace expander {
 namespace {

@@ -8,8 +8,8 @@
 #include <string_view>
 
 #include "expander/ir_builder.h"
-#include "expanders/conventions.h"
-#include "expanders/sliding_window.h"
+#include "expanders/support/conventions.h"
+#include "expanders/support/sliding_window.h"
 
 #define EXPANDER_ONNX_WINDOW_ATTRS R"(auto_pad="NOTSET", dilations?, pads?, strides?)"
 #define EXPANDER_ONNX_CONV_ATTRS EXPANDER_ONNX_WINDOW_ATTRS ", group=1, kernel_shape?"

@@ -2,8 +2,8 @@
 #include <string>
 
 #include "expander/ir_builder.h"
-#include "expanders/conventions.h"
 #include "expanders/onnx/operands.h"
+#include "expanders/support/conventions.h"
 
 namespace expander {
 namespace {

@@ -1,0 +1,98 @@
+// Convolutions of x [N, C, spatial...].
+#include "expander/ir_builder.h"
+#include "expanders/support/axes.h"
+#include "expanders/support/channels.h"
+#include "expanders/support/conventions.h"
+#include "expanders/support/sliding_window.h"
+
+namespace expander {
+namespace {
+
+SlidingWindow FilterWindow(const IrBuilder* ib) {
+  RequireRankAtLeast(ib->input(0), "an input", 3);
+  RequireRank(ib->input(1), "weights", ib->input(0)->rank());
+  return SlidingWindow::Read(ib, DimsFrom(ib->input(1), 2));
+}
+
+NodePtr WithBias(const IrBuilder* ib, const NodePtr& y) {
+  return ib->has_input(2) ? y + AlongChannels(ib, ib->input(2), y, 1, "a bias") : y;
+}
+
+// w is [O, C/groups, window...].
+REG_EXPANDER_FUNC("Convolution")
+    .Takes("x, w, bias?; " EXPANDER_WINDOW_ATTRS ", groups=1")
+    .SetBody(BODYFUNC(ib) {
+      const SlidingWindow window = FilterWindow(ib);
+      return {WithBias(ib, ib->Conv(ib->input(0), ib->input(1), window.strides, window.dilations,
+                                    window.before, window.after, ib->attr<int64_t>("groups")))};
+    });
+
+// Turns the axes (tap, window) at `axis` into one of `length`. Each element gathers from the few
+// windows that cover it, where scattering each window would be serial.
+NodePtr OverlapAddAxis(const IrBuilder* ib, const NodePtr& x, int64_t axis,
+                       const SlidingWindow& window, int64_t i, const SymInt& length) {
+  const SymInt count = x->dim(axis + 1);
+  const int64_t stride = window.strides[i];
+  const auto position = ib->Iota(length) + window.before[i];
+  const auto back = ib->Unsqueeze(ib->Iota(CeilDiv(window.Span(i), stride)), 1);
+  const auto source = position / stride - back;
+  const auto offset = position - source * stride;
+  const auto tap = offset / window.dilations[i];
+  const auto covers = (source >= 0) & (source < count) & (offset >= 0) & (tap < window.size[i]) &
+                      ib->Equal(tap * window.dilations[i], offset);
+  const auto flat = MergeWithNext(ib, x, axis);
+  const auto terms = ib->Gather(flat, ib->Select(covers, tap * count + source, 0), axis);
+  const auto keep = WithTrailingAxes(ib, covers, x->rank() - axis - 2);
+  return ib->ReduceSum(ib->Select(keep, terms, 0), axis, false);
+}
+
+// The adjoint of taking windows: sums x [N, C * taps, windows] into [N, C, sizes...].
+REG_EXPANDER_FUNC("OverlapAdd")
+    .Takes("x; sizes, window, " EXPANDER_WINDOW_ATTRS)
+    .ComputeInF32()
+    .SetBody(BODYFUNC(ib) {
+      auto x = ib->input(0);
+      const auto window = SlidingWindow::Read(ib, ib->attr<Dims>("window"));
+      const auto sizes = ib->attr<Dims>("sizes");
+      Require(sizes.size() == window.size.size(), "the sizes ", sizes, " and the window ",
+              window.size, " differ in rank");
+      RequireRank(x, "columns", 3);
+      Dims counts;
+      for (int64_t i = 0; i < window.rank(); ++i) {
+        counts.push_back(Max(window.Count(i, sizes[i]), 0));
+      }
+      const SymInt channels = FloorDiv(x->dim(1), Product(window.size));
+      x = WithShape(ib, x, "columns",
+                    {x->dim(0), channels * Product(window.size), Product(counts)});
+      x = ib->Reshape(x, Joined({{x->dim(0), channels}, window.size, counts}));
+      for (int64_t i = window.rank() - 1; i >= 0; --i) {
+        const int64_t axis = 2 + 2 * i;
+        x = OverlapAddAxis(ib, ib->MoveAxis(x, 2 + i, axis), axis, window, i, sizes[i]);
+      }
+      return {x};
+    });
+
+// w is [C, O/groups, window...]. The pads are cut from the result; a negative one extends it.
+REG_EXPANDER_FUNC("TransposedConvolution")
+    .Takes("x, w, bias?; " EXPANDER_WINDOW_ATTRS ", groups=1")
+    .ComputeInF32()
+    .SetBody(BODYFUNC(ib) {
+      const auto& x = ib->input(0);
+      const SlidingWindow window = FilterWindow(ib);
+      const int64_t groups = PositiveAttr(ib, "groups");
+      const SymInt channels = FloorDiv(x->dim(1), groups);
+      const SymInt pixels = Product(DimsFrom(x, 2));
+      const Dims filter = DimsFrom(ib->input(1), 1);
+      const auto w = WithShape(ib, ib->input(1), "weights", Joined({{x->dim(1)}, filter}));
+      const auto columns = ib->MatMul(ib->Reshape(w, {groups, channels, Product(filter)}),
+                                      ib->Reshape(x, {x->dim(0), groups, channels, pixels}), true);
+      Dims sizes;
+      for (int64_t i = 0; i < window.rank(); ++i) sizes.push_back(window.Length(i, x->dim(2 + i)));
+      return {WithBias(
+          ib, ib->Apply("OverlapAdd",
+                        {ib->Reshape(columns, {x->dim(0), groups * Product(filter), pixels})},
+                        window.ToAttrs({{"sizes", sizes}, {"window", window.size}})))};
+    });
+
+}  // namespace
+}  // namespace expander

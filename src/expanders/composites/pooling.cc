@@ -1,0 +1,107 @@
+// Pooling over a tensor's last axes: reductions of views that hold each window.
+#include "expander/ir_builder.h"
+#include "expanders/support/conventions.h"
+#include "expanders/support/float_maths.h"
+#include "expanders/support/sliding_window.h"
+#include "expanders/support/statistics.h"
+
+#define EXPANDER_POOL_SIGNATURE "x; window, " EXPANDER_WINDOW_ATTRS ", ceil_mode=false"
+
+namespace expander {
+namespace {
+
+class Pool {
+ public:
+  explicit Pool(const IrBuilder* ib)
+      : ib_(ib), window_(SlidingWindow::Read(ib, ib->attr<Dims>("window"))) {
+    RequireRankAtLeast(ib->input(0), "an input", window_.rank());
+    plane_ = DimsFrom(ib->input(0), -window_.rank());
+    for (int64_t i = 0; i < window_.rank(); ++i) {
+      taps_.push_back(2 * (i - window_.rank()) + 1);
+      // Rounding up admits a window that overhangs, but none that starts past the input.
+      reach_.push_back(ib->attr<bool>("ceil_mode")
+                           ? Min(window_.after[i] + window_.strides[i], window_.Span(i)) - 1
+                           : window_.after[i]);
+    }
+  }
+
+  // The sizes of the pooled axes.
+  const Dims& plane() const { return plane_; }
+  // The axes of `Windows` that run within a window.
+  const ShapeVector& taps() const { return taps_; }
+
+  // Each pooled axis becomes two: which window, and where in it.
+  NodePtr Windows(NodePtr x, const Operand& padding) const {
+    const Dims none(x->rank() - window_.rank(), 0);
+    x = ib_->Pad(x, Joined({none, window_.before}), Joined({none, reach_}), padding);
+    for (int64_t i = 0; i < window_.rank(); ++i) {
+      x = ib_->Unfold(x, i - window_.rank(), window_.size[i], window_.strides[i],
+                      window_.dilations[i]);
+    }
+    return x;
+  }
+
+  // How many elements of each window lie in the input, or in the input and its declared padding.
+  NodePtr Coverage(const NodePtr& pooled, bool with_padding) const {
+    auto area = ib_->Scalar(1, pooled->dtype());
+    for (int64_t i = 0; i < window_.rank(); ++i) {
+      const SymInt low = with_padding ? 0 : window_.before[i];
+      const SymInt margin = with_padding ? window_.after[i] : 0;
+      const auto start = ib_->Iota(pooled->dim(i - window_.rank())) * window_.strides[i];
+      const auto taps_below = [&](const SymInt& bound) {
+        const int64_t step = window_.dilations[i];
+        return ib_->Clamp((bound + step - 1 - start) / step, 0, window_.size[i]);
+      };
+      const auto count = low == 0 && margin == reach_[i]
+                             ? ib_->Scalar(window_.size[i], DType::kI64)
+                             : taps_below(window_.before[i] + plane_[i] + margin) - taps_below(low);
+      area = ib_->Unsqueeze(area, -1) * ib_->Cast(count, pooled->dtype());
+    }
+    return area;
+  }
+
+ private:
+  const IrBuilder* ib_;
+  SlidingWindow window_;
+  Dims plane_;
+  Dims reach_;  // The padding after each axis, with the overhang of `ceil_mode`.
+  ShapeVector taps_;
+};
+
+// Gives the maxima, and where in its own plane the first of each lies. Padding never wins.
+REG_EXPANDER_FUNC("MaxPool").Takes(EXPANDER_POOL_SIGNATURE).SetBody(BODYFUNC(ib) {
+  const auto& x = ib->input(0);
+  const Pool pool(ib);
+  const auto lowest = ib->Value(Tensor::FromDoubles(x->dtype(), {}, {-kInfinity}));
+  const auto windows = pool.Windows(x, lowest);
+
+  const SymInt nowhere = Product(pool.plane());
+  const auto positions = pool.Windows(ib->Reshape(ib->Iota(nowhere), pool.plane()), nowhere);
+  auto wins = ib->Equal(windows, ib->ReduceMax(windows, pool.taps(), true));
+  if (IsFloat(x->dtype())) wins = wins | ib->IsNan(windows);
+  return {ib->ReduceMax(windows, pool.taps(), false),
+          ib->ReduceMin(ib->Select(wins, positions, nowhere), pool.taps(), false)};
+});
+
+REG_EXPANDER_FUNC("AveragePool")
+    .Takes(EXPANDER_POOL_SIGNATURE ", count_include_pad=false, divisor?")
+    .ComputeInF32()
+    .SetBody(BODYFUNC(ib) {
+      const Pool pool(ib);
+      const Attr divisor = ib->attr("divisor");
+      Require(!divisor || ib->attr<double>("divisor") != 0, "the divisor must not be 0");
+      return {MeanInRange(ib, {pool.Windows(FloatInput(ib), 0)}, [&](const NodePtrList& windows) {
+        const auto sum = ib->ReduceSum(windows[0], pool.taps(), false);
+        return divisor ? sum / divisor.as<double>()
+                       : sum / pool.Coverage(sum, ib->attr<bool>("count_include_pad"));
+      })};
+    });
+
+REG_EXPANDER_FUNC("LpPool").Takes(EXPANDER_POOL_SIGNATURE ", p=2").SetBody(BODYFUNC(ib) {
+  const Pool pool(ib);
+  return ib->Emit("LpNorm", {pool.Windows(ib->input(0), 0)},
+                  PassOn(ib, {"p"}, {{"axis", pool.taps()}}));
+});
+
+}  // namespace
+}  // namespace expander

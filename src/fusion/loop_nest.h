@@ -1,0 +1,49 @@
+// A group while it grows: its axes, and the accesses that are waiting for their producers.
+#ifndef EXPANDER_FUSION_LOOP_NEST_H_
+#define EXPANDER_FUSION_LOOP_NEST_H_
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "fusion/fusion.h"
+
+namespace expander {
+
+// An access, and what has happened to it on its way from a member.
+struct Read {
+  Access access;
+  // Whether an element may be read more than once, other than by a plain broadcast.
+  bool repeats = false;
+  bool feeds_product = false;
+  // Inlined nodes passed.
+  int depth = 0;
+};
+
+class LoopNest {
+ public:
+  Group group;
+  std::map<ValueId, std::vector<Read>> reads;
+  bool has_product = false;
+  int reductions = 0;
+  // Whether it computes a constant.
+  bool constant = false;
+
+  AxisSet Axes(bool reduced) const { return AxesThatAre(group.axes, reduced); }
+  SymInt CountOf(AxisSet axes) const { return PointsOf(group.axes, axes); }
+  // The reduced or the parallel axes as an index into `sizes`, which hold as many elements.
+  Dims IndexInto(const Dims& sizes, bool reduced) const;
+  void MakeReduced(AxisSet axes);
+
+  void AddRead(ValueId value, Read read);
+  // Splits axes until no read of `value` divides one evenly, so that a reshape costs no division.
+  void SplitAxesFor(ValueId value);
+
+ private:
+  bool SplitAxisFor(const SymInt& index);
+  void Split(size_t axis, const SymInt& factor);
+};
+
+}  // namespace expander
+
+#endif  // EXPANDER_FUSION_LOOP_NEST_H_
