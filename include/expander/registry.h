@@ -54,6 +54,10 @@ class IrBuilderRegistry {
     // Adds the op's plain formula: it comes before the definition under `Formulas::kPlain`, and is
     // otherwise the last resort.
     RegHelper& AsPlain();
+    // Adds a way in which exporters spell the op out. It is never expanded: nodes that match it are
+    // raised to the op. Its own `Takes` may narrow the op's. `shapes` are those of sample operands,
+    // for a body that cannot take operands of one shape and rank 4.
+    RegHelper& AsSpelling(std::string label, std::vector<ShapeVector> shapes = {});
     // Among an op's forms, or its alternatives, the lowest order is tried first. The default is 0.
     RegHelper& SetOrder(int order);
     // Which of the returned nodes are results; the rest exist for their `Assign`.

@@ -50,7 +50,7 @@ NodePtrList Registration::Run(Emitter& emitter, const Call& call, bool widen) co
 }
 
 std::string Registration::ToString() const {
-  constexpr std::array kRoles = {"form", "definition", "alternative", "plain formula"};
+  constexpr std::array kRoles = {"form", "definition", "alternative", "plain formula", "spelling"};
   return Text(origin == IrBuilderRegistry::Origin::kUser ? "the user's " : "the built-in ",
               kRoles[static_cast<size_t>(role)], label.empty() ? "" : " " + Quoted(label),
               processor.empty() ? "" : " for " + Quoted(processor));

@@ -21,7 +21,7 @@ inline constexpr std::array kMissingOnAicore = {MetaOp::Tanh, MetaOp::Sinh, Meta
 
 struct Registration {
   // In the order in which they are tried.
-  enum class Role { kForm, kDefinition, kAlternative, kPlain };
+  enum class Role { kForm, kDefinition, kAlternative, kPlain, kSpelling };
 
   std::string op;
   IrBuilderRegistry::Origin origin = IrBuilderRegistry::Origin::kUser;
@@ -34,6 +34,8 @@ struct Registration {
   bool compute_in_f32 = false;
   std::optional<std::vector<size_t>> real_outputs;
   IrBuilderRegistry::CreatorFunc create;
+  // Of the operands on which a spelling is first traced.
+  std::vector<ShapeVector> sample_shapes;
 
   // Parsed on first use, since an error must not be thrown while a library loads.
   mutable std::optional<Signature> signature;
@@ -59,6 +61,9 @@ struct Expanders {
 };
 
 Expanders FindExpanders(std::string_view op, std::string_view processor);
+// What nodes may be raised from: every spelling, and the user's definitions. `FindExpanders` gives
+// no spellings.
+std::vector<std::shared_ptr<const Registration>> FindSpellings(std::string_view processor);
 
 // Gives an ONNX op that names no opset this one.
 void AddOnnxOpset(Call& call, int64_t onnx_opset);

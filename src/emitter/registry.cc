@@ -37,6 +37,10 @@ auto Rank(const std::shared_ptr<const Registration>& way) {
   return std::tuple(way->origin, way->role, way->processor.empty(), way->order);
 }
 
+bool Serves(const Registration& way, std::string_view processor) {
+  return way.processor.empty() || way.processor == processor;
+}
+
 void Register(const std::shared_ptr<const Registration>& added,
               const std::shared_ptr<const Registration>& replaced) {
   Table& table = TheTable();
@@ -62,11 +66,27 @@ Expanders FindExpanders(std::string_view op, std::string_view processor) {
   const auto entry = table.by_op.find(op);
   if (entry == table.by_op.end()) return found;
   for (const auto& way : entry->second) {
-    if (!way->processor.empty() && way->processor != processor) continue;
+    if (way->role == Role::kSpelling || !Serves(*way, processor)) continue;
     found.ways.push_back(way);
     if (way->role != Role::kDefinition) continue;
     if (found.definition == nullptr) found.definition = way.get();
     if (found.with_signature == nullptr && way->signature_text) found.with_signature = way.get();
+  }
+  return found;
+}
+
+Registrations FindSpellings(std::string_view processor) {
+  Table& table = TheTable();
+  const std::shared_lock lock(table.mutex);
+  Registrations found;
+  for (const auto& [op, ways] : table.by_op) {
+    for (const auto& way : ways) {
+      const bool users_definition =
+          way->role == Role::kDefinition && way->origin == IrBuilderRegistry::Origin::kUser;
+      if ((way->role == Role::kSpelling || users_definition) && Serves(*way, processor)) {
+        found.push_back(way);
+      }
+    }
   }
   return found;
 }
@@ -135,6 +155,13 @@ RegHelper& RegHelper::AsForm(std::string label) {
 
 RegHelper& RegHelper::AsPlain() {
   registration_->role = Role::kPlain;
+  return Publish();
+}
+
+RegHelper& RegHelper::AsSpelling(std::string label, std::vector<ShapeVector> shapes) {
+  registration_->role = Role::kSpelling;
+  registration_->label = std::move(label);
+  registration_->sample_shapes = std::move(shapes);
   return Publish();
 }
 
