@@ -53,6 +53,8 @@ struct Bindings {
   std::map<std::string, int64_t> dims;
   // Inputs, by name. They stay in the signature, but are no longer read.
   std::map<std::string, Tensor> constants;
+  // Of the random ops that name no seed of their own.
+  uint64_t seed = 0;
 };
 
 struct ExpandOptions : Bindings {

@@ -13,7 +13,7 @@
 
 namespace expander {
 
-// Values 1 to 26 are those of ONNX's `TensorProto.DataType`.
+// Values 1 to 28 are those of ONNX's `TensorProto.DataType`.
 enum class DType : uint8_t {
   kUnknown = 0,
   kF32 = 1,
@@ -42,9 +42,14 @@ enum class DType : uint8_t {
   kF8E8M0 = 24,
   kU2 = 25,
   kI2 = 26,
+  kF6E2M3 = 27,
+  kF6E3M2 = 28,
   kNone = 100,    // An absent optional operand.
   kOpaque = 101,  // Not a tensor: a sequence, an optional, a map.
 };
+
+// The highest of the dtypes that ONNX numbers.
+inline constexpr DType kLastOnnxDType = DType::kF6E3M2;
 
 // The name in `.xir` and target files, such as "f32".
 std::string_view NameOf(DType dtype);
@@ -57,7 +62,7 @@ bool IsInteger(DType dtype);
 bool IsUnsigned(DType dtype);
 // Bool, integer or float: the types that a `Tensor` can hold.
 bool IsNumeric(DType dtype);
-// The 2- and 4-bit types and 8-bit floats, which can be moved and cast but have no arithmetic.
+// The 2-, 4- and 6-bit types and 8-bit floats, which can be moved and cast but have no arithmetic.
 bool IsStorageOnly(DType dtype);
 
 using ShapeVector = std::vector<int64_t>;

@@ -105,7 +105,7 @@ DType Attr::AsDType() const {
     if (const std::optional<DType> named = DTypeNamed(AsString())) return *named;
   } else if (kind() == Kind::kInt || kind() == Kind::kTensor) {
     const int64_t id = AsInt();
-    Require(id > 0 && id <= static_cast<int64_t>(DType::kI2), "there is no dtype with id ", id);
+    Require(id > 0 && id <= static_cast<int64_t>(kLastOnnxDType), "there is no dtype with id ", id);
     return static_cast<DType>(id);
   }
   return Data::Get<DType>(*this, "a dtype");

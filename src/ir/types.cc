@@ -42,6 +42,8 @@ constexpr auto kDTypes = std::to_array<DTypeInfo>({
     {DType::kF8E8M0, "f8e8m0", Kind::kFloat, 8, {8, 0, 127, kNanAtTop}},
     {DType::kU2, "u2", Kind::kUnsigned, 2},
     {DType::kI2, "i2", Kind::kSigned, 2},
+    {DType::kF6E2M3, "f6e2m3", Kind::kFloat, 6, {2, 3, 1, kNone}},
+    {DType::kF6E3M2, "f6e3m2", Kind::kFloat, 6, {3, 2, 3, kNone}},
     {DType::kNone, "none", Kind::kOther, 0},
     {DType::kOpaque, "opaque", Kind::kOther, 0},
 });

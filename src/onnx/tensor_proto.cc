@@ -38,6 +38,18 @@ std::string LowBytes(const Values& values, size_t width) {
   return bytes;
 }
 
+// Elements narrower than a byte follow one another from the low bits up, across bytes if need be.
+std::string Packed(std::string_view codes, size_t bits) {
+  std::string packed((codes.size() * bits + 7) / 8, '\0');
+  for (size_t i = 0; i < codes.size(); ++i) {
+    unsigned code = (static_cast<uint8_t>(codes[i]) & ((1U << bits) - 1)) << (i * bits % 8);
+    for (size_t byte = i * bits / 8; code != 0; ++byte, code >>= 8) {
+      packed[byte] = static_cast<char>(packed[byte] | code);
+    }
+  }
+  return packed;
+}
+
 // The data inside the message, in the layout of raw data.
 std::string InlineData(const pb::TensorProto& proto, DType dtype) {
   if (!proto.raw_data().empty()) return proto.raw_data();
@@ -52,6 +64,9 @@ std::string InlineData(const pb::TensorProto& proto, DType dtype) {
     case DType::kU32:
     case DType::kU64:
       return LowBytes(proto.uint64_data(), width);
+    case DType::kF6E2M3:
+    case DType::kF6E3M2:
+      return Packed(LowBytes(proto.int32_data(), width), BitWidth(dtype));
     default:
       return LowBytes(proto.int32_data(), width);
   }
@@ -61,7 +76,9 @@ Tensor Unpacked(const Tensor& layout, std::string_view packed) {
   const int bits = BitWidth(layout.dtype());
   Tensor tensor = Tensor::Uninitialized(layout.dtype(), layout.shape());
   for (int64_t i = 0; i < tensor.size(); ++i) {
-    const int code = static_cast<uint8_t>(packed[i * bits / 8]) >> (i * bits % 8);
+    const auto first = static_cast<uint8_t>(packed[i * bits / 8]);
+    const auto last = static_cast<uint8_t>(packed[((i + 1) * bits - 1) / 8]);
+    const int code = (first | last << 8) >> (i * bits % 8);
     if (IsFloat(tensor.dtype())) {
       tensor.mutable_data()[i] = static_cast<std::byte>(code & ((1 << bits) - 1));
     } else {
@@ -70,17 +87,6 @@ Tensor Unpacked(const Tensor& layout, std::string_view packed) {
   }
   ReleaseMappedPages(packed);
   return tensor;
-}
-
-std::string Packed(const Tensor& tensor) {
-  const int bits = BitWidth(tensor.dtype());
-  std::string packed(RawSize(tensor), '\0');
-  for (int64_t i = 0; i < tensor.size(); ++i) {
-    const int code = static_cast<int>(tensor.data()[i]) & ((1 << bits) - 1);
-    char& byte = packed[i * bits / 8];
-    byte = static_cast<char>(byte | code << (i * bits % 8));
-  }
-  return packed;
 }
 
 const std::string* FindEntry(const pb::TensorProto& proto, std::string_view key) {
@@ -238,11 +244,11 @@ size_t RawSize(const Tensor& tensor) {
 }
 
 void WriteRawData(const Tensor& tensor, const ByteSink& sink) {
+  const std::string_view bytes(reinterpret_cast<const char*>(tensor.data()), tensor.byte_size());
   if (BitWidth(tensor.dtype()) < 8) {
-    sink(Packed(tensor));
+    sink(Packed(bytes, BitWidth(tensor.dtype())));
     return;
   }
-  const std::string_view bytes(reinterpret_cast<const char*>(tensor.data()), tensor.byte_size());
   for (size_t start = 0; start < bytes.size(); start += kWriteChunkBytes) {
     const std::string_view chunk = bytes.substr(start, kWriteChunkBytes);
     sink(chunk);

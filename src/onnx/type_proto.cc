@@ -76,7 +76,7 @@ void ParseSpelling(Lexer& lexer, pb::TypeProto& proto, int depth) {
 }  // namespace
 
 DType DTypeWithId(int64_t id) {
-  constexpr auto kLast = static_cast<int64_t>(DType::kI2);
+  constexpr auto kLast = static_cast<int64_t>(kLastOnnxDType);
   Require(0 < id && id <= kLast, "expected a dtype id from 1 to ", kLast, ", but found ", id);
   return static_cast<DType>(id);
 }

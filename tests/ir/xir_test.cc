@@ -106,7 +106,7 @@ TEST(Xir, TensorsKeepEveryBit) {
                                  Tensor(DType::kF32, {}, &nan_with_payload, nullptr),
                                  Tensor::FromInts(DType::kU64, {2}, {-1, 0}),
                                  I64({2}, {INT64_MIN, INT64_MAX}), F32({0, 3}, {})};
-  for (int id = 1; id <= static_cast<int>(DType::kI2); ++id) {
+  for (int id = 1; id <= static_cast<int>(kLastOnnxDType); ++id) {
     if (!IsNumeric(static_cast<DType>(id))) continue;
     for (const int64_t size : {6, 300}) {
       tensors.push_back(RandomTensor(static_cast<DType>(id), {size}, id, -9, 9));

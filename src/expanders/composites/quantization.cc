@@ -20,11 +20,10 @@ std::pair<double, double> FiniteRange(DType dtype) {
     const double count = std::ldexp(1.0, BitWidth(dtype));
     return IsUnsigned(dtype) ? std::pair(0.0, count - 1) : std::pair(-count / 2, count / 2 - 1);
   }
-  const std::map<DType, double> largest = {{DType::kF8E4M3FN, 448},
-                                           {DType::kF8E4M3FNUZ, 240},
-                                           {DType::kF8E5M2, 57344},
-                                           {DType::kF8E5M2FNUZ, 57344},
-                                           {DType::kF4E2M1, 6}};
+  const std::map<DType, double> largest = {{DType::kF8E4M3FN, 448}, {DType::kF8E4M3FNUZ, 240},
+                                           {DType::kF8E5M2, 57344}, {DType::kF8E5M2FNUZ, 57344},
+                                           {DType::kF4E2M1, 6},     {DType::kF6E2M3, 7.5},
+                                           {DType::kF6E3M2, 28}};
   Require(largest.contains(dtype), "expected an integer or a signed float of at most 8 bits as the",
           " dtype, but found ", dtype);
   return {-largest.at(dtype), largest.at(dtype)};
