@@ -10,11 +10,10 @@
 
 #include "expander/meta_op.h"
 #include "fusion/access.h"
+#include "plan/launch.h"
 
 namespace expander {
 
-// A graph's `ValueId`, or past those a temporary of the schedule.
-using BufferId = int32_t;
 using InstrId = int32_t;
 
 // Values are bool, i32, u32, i64, u64, f32 or f64. Narrower dtypes have been lowered to these.
@@ -58,20 +57,6 @@ struct Instr {
 
   bool combines() const { return kind == Kind::kReduce || kind == Kind::kDot; }
   friend bool operator==(const Instr&, const Instr&) = default;
-};
-
-struct KernelBuffer {
-  BufferId id;
-  // Bool (a byte), i8, u8, i16, u16, f16, or a dtype that values have.
-  DType dtype;
-  SymInt elements;
-  bool written = false;
-};
-
-// An index read from data, for the message when it is out of range.
-struct IndexCheck {
-  const Operation* node;
-  SymInt size;
 };
 
 struct Kernel {

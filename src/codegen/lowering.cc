@@ -68,8 +68,8 @@ class Lowering {
     for (int64_t i = 0; i < depth; ++i) {
       Access at{tuple};
       at.index.emplace_back(i);
-      target.index.push_back(builder_.CheckIndex(Read(node.operands[1], at),
-                                                 DTypeOf(node.operands[1]), {&node, shape[i]}, {}));
+      target.index.push_back(builder_.CheckIndex(
+          Read(node.operands[1], at), DTypeOf(node.operands[1]), {Describe(node), shape[i]}, {}));
       if (shape[i].min() < 1) target.guards.push_back(shape[i] - 1);
     }
     llvm::append_range(target.index, slice);
@@ -179,7 +179,8 @@ class Lowering {
         return *value;
       }
       case Gather: {
-        const IndexCheck check{&node, ShapeOf(node.operands[0])[AttrOf<size_t>(node, "axis")]};
+        const IndexCheck check{Describe(node),
+                               ShapeOf(node.operands[0])[AttrOf<size_t>(node, "axis")]};
         // The check may be moved out of a loop that takes no step, and then must not report.
         Dims guards = at.guards;
         for (const SymInt& size : ShapeOf(id)) {

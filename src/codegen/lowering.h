@@ -4,10 +4,10 @@
 
 #include <vector>
 
-#include "codegen/buffers.h"
 #include "codegen/kernel.h"
 #include "codegen/layout.h"
 #include "fusion/fusion.h"
+#include "plan/launch.h"
 
 namespace expander {
 

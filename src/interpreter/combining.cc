@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "interpreter/evaluate.h"
+#include "ir/arg_sort.h"
 #include "ir/combiners.h"
 
 namespace expander {
@@ -27,7 +28,8 @@ class Combining {
       case MetaOp::Cumulate:
         return Cumulate();
       case MetaOp::ArgSort:
-        return ArgSort();
+        e_.result = ArgSort(x_, e_.attr<int64_t>("axis"), e_.attr<bool>("descending"));
+        return;
       case MetaOp::TensorScatterAdd:
       case MetaOp::Scatter:
         return Scatter();
@@ -151,24 +153,6 @@ class Combining {
         total = Apply(combiner_, total, Get(x_, i));
         Set(i, total);
       }
-    });
-  }
-
-  void ArgSort() {
-    const bool descending = e_.attr<bool>("descending");
-    const auto less = [is_unsigned = IsUnsigned(x_.dtype())](T a, T b) {
-      if (!kFloat && is_unsigned) return static_cast<uint64_t>(a) < static_cast<uint64_t>(b);
-      return a < b || (std::isnan(b) && !std::isnan(a));
-    };
-    std::vector<std::pair<T, int64_t>> line;
-    ForEachLine([&](int64_t first, int64_t step, int64_t count) {
-      line.clear();
-      for (int64_t k = 0; k < count; ++k) line.emplace_back(Get(x_, first + k * step), k);
-      std::ranges::sort(line, [&](const auto& a, const auto& b) {
-        if (less(a.first, b.first)) return !descending;
-        return less(b.first, a.first) ? descending : a.second < b.second;
-      });
-      for (int64_t k = 0; k < count; ++k) e_.result.SetInt(first + k * step, line[k].second);
     });
   }
 

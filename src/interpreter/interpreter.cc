@@ -47,7 +47,7 @@ class Interpreter {
   void Define(const std::vector<ValueId>& ids, const Tensors& tensors) {
     for (size_t i = 0; i < ids.size(); ++i) {
       values_[ids[i]] = tensors.at(i);
-      sizes_.BindShape(graph_.type(ids[i]), tensors[i].shape());
+      if (const auto& dims = graph_.type(ids[i]).shape) sizes_.BindShape(*dims, tensors[i].shape());
     }
   }
 
@@ -71,12 +71,8 @@ class Interpreter {
       if (node.op == kConstantOp) return {AttrOf<Tensor>(node, "value")};
       const std::optional<MetaOp> op = MetaOpNamed(node.op);
       Require(op.has_value(), "only meta-ops can be interpreted");
-      if (op == MetaOp::ReadSizes) {
-        int64_t i = 0;
-        for (const SymInt& symbol : AttrOf<Dims>(node, "symbols")) {
-          sizes_.Bind(symbol.name(), operands.front().GetInt(i++));
-        }
-      }
+      if (op == MetaOp::ReadSizes)
+        sizes_.BindContents(AttrOf<Dims>(node, "symbols"), operands.front());
       Tensor result = Evaluate(*op, operands, Substitute(node.attrs, sizes_.lookup()));
       const ShapeVector expected = sizes_.Evaluate(*graph_.type(node.results.front()).shape);
       Require(result.shape() == expected, "expected a result of shape ", expected,
@@ -114,7 +110,7 @@ class Interpreter {
     Tensors results(state.begin() + 2, state.end());
     for (const Tensors& slices : scanned) {
       const TensorType& type = graph_.type(node.results[results.size()]);
-      results.push_back(slices.empty() ? Tensor(type.dtype, sizes_.EmptyStackShape(type))
+      results.push_back(slices.empty() ? Tensor(type.dtype, sizes_.EmptyStackShape(*type.shape))
                                        : Evaluate(MetaOp::Concat, slices, {{"axis", 0}}));
     }
     return results;

@@ -5,20 +5,26 @@
 namespace expander {
 
 void SizeBindings::BindInputs(const Graph& graph, const std::vector<Tensor>& inputs) {
-  const std::vector<ValueId>& arguments = graph.body.arguments;
-  if (inputs.size() != arguments.size()) {
+  std::vector<ValueInfo> declared;
+  for (const ValueId id : graph.body.arguments) declared.push_back(graph.value(id));
+  BindInputs(declared, inputs);
+}
+
+void SizeBindings::BindInputs(const std::vector<ValueInfo>& declared,
+                              const std::vector<Tensor>& inputs) {
+  if (inputs.size() != declared.size()) {
     std::vector<std::string> names;
-    for (const ValueId argument : arguments) names.push_back(graph.value(argument).name);
-    Fail("expected ", arguments.size(), " inputs ", names, ", but found ", inputs.size());
+    for (const ValueInfo& input : declared) names.push_back(input.name);
+    Fail("expected ", declared.size(), " inputs ", names, ", but found ", inputs.size());
   }
   const auto mismatch = [&](size_t i, const std::string& detail) {
-    const ValueInfo& input = graph.value(arguments[i]);
+    const ValueInfo& input = declared[i];
     Fail("input ", Quoted(input.name), ": expected ", input.type, detail, ", but found ",
          inputs[i].type());
   };
   values_.clear();
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const TensorType& type = graph.type(arguments[i]);
+    const TensorType& type = declared[i].type;
     const ShapeVector& shape = inputs[i].shape();
     if (type.dtype != inputs[i].dtype()) mismatch(i, "");
     if (!type.shape) continue;
@@ -29,7 +35,7 @@ void SizeBindings::BindInputs(const Graph& graph, const std::vector<Tensor>& inp
     }
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const std::optional<Dims>& dims = graph.type(arguments[i]).shape;
+    const std::optional<Dims>& dims = declared[i].type.shape;
     for (size_t axis = 0; dims && axis < dims->size(); ++axis) {
       const SymInt& dim = (*dims)[axis];
       if (Evaluate(dim) == inputs[i].shape()[axis]) continue;
@@ -38,15 +44,15 @@ void SizeBindings::BindInputs(const Graph& graph, const std::vector<Tensor>& inp
   }
 }
 
-void SizeBindings::BindShape(const TensorType& type, const ShapeVector& shape) {
+void SizeBindings::BindShape(const Dims& dims, const ShapeVector& shape) {
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    const SymInt& dim = type.shape->at(axis);
+    const SymInt& dim = dims.at(axis);
     if (dim.kind() == SymInt::Kind::kSymbol) Bind(dim.name(), shape[axis]);
   }
 }
 
-ShapeVector SizeBindings::EmptyStackShape(const TensorType& type) const {
-  ShapeVector shape = StaticShape(Substitute(*type.shape, [this](const std::string& name) {
+ShapeVector SizeBindings::EmptyStackShape(const Dims& dims) const {
+  ShapeVector shape = StaticShape(Substitute(dims, [this](const std::string& name) {
     const auto found = values_.find(name);
     return std::optional<SymInt>(found != values_.end() ? found->second : 0);
   }));

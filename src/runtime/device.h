@@ -12,8 +12,8 @@
 #include <string>
 #include <vector>
 
-#include "codegen/launch_plan.h"
-#include "expander/runtime.h"
+#include "plan/launch.h"
+#include "plan/machine.h"
 
 namespace expander {
 
@@ -32,7 +32,7 @@ class LoadedKernel {
 
 struct MemoryRange {
   std::shared_ptr<Memory> memory;
-  // A multiple of `Device::kAlignment`.
+  // A multiple of `kAlignment`.
   size_t offset = 0;
   // May be 0. The memory goes on to the next multiple of the alignment, and is never empty.
   size_t bytes = 0;
@@ -73,16 +73,11 @@ struct IndexFault {
 
 class Device {
  public:
-  static constexpr size_t kAlignment = 256;
-  // What to allocate for `bytes`.
-  static size_t Aligned(size_t bytes) {
-    return (bytes / kAlignment + (bytes % kAlignment != 0 || bytes == 0 ? 1 : 0)) * kAlignment;
-  }
-
   virtual ~Device() = default;
 
   virtual std::string name() const = 0;
-  virtual const Schedule& schedule() const = 0;
+  // What its kernels must be built for.
+  virtual Machine machine() const = 0;
   // The launches have distinct sources. `done` is called once for each, by one thread at a time.
   virtual std::vector<std::unique_ptr<LoadedKernel>> Load(
       const std::vector<const Launch*>& launches, const std::function<void()>& done) = 0;

@@ -64,7 +64,7 @@ FaultRecords::FaultRecords(const std::vector<Dispatch>& dispatches,
   for (size_t i = 0; i < dispatches.size(); ++i) {
     if (dispatches[i].launch->checks.empty()) continue;
     offsets_.emplace(i, bytes);
-    bytes += Device::kAlignment;
+    bytes += kAlignment;
   }
   if (bytes > 0) memory_ = allocate(bytes);
 }

@@ -11,7 +11,6 @@
 #include <string>
 #include <vector>
 
-#include "codegen/gpu/gpu_schedule.h"
 #include "expander/devices.h"
 #include "runtime/device.h"
 
@@ -22,10 +21,6 @@ std::vector<DeviceInfo> ListVulkanDevices();
 std::unique_ptr<Device> OpenVulkanDevice(const CompileOptions& options);
 std::vector<DeviceInfo> ListMetalDevices();
 std::unique_ptr<Device> OpenMetalDevice(const CompileOptions& options);
-
-// What every Apple GPU from the A14 and M1 on can do.
-inline constexpr GpuFeatures kAppleGpu = {
-    .shared_memory_bytes = 32768, .subgroup_size = 32, .float64 = false};
 
 // The position of the device that `CompileOptions::device` asks for.
 size_t ChooseDevice(const std::vector<DeviceInfo>& devices, const std::string& wanted);

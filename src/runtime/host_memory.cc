@@ -14,7 +14,7 @@ constexpr size_t kHugePage = size_t{2} << 20;
 class OwnedMemory final : public Memory {
  public:
   explicit OwnedMemory(size_t bytes)
-      : alignment_{bytes >= kHugePage ? kHugePage : Device::kAlignment},
+      : alignment_{bytes >= kHugePage ? kHugePage : kAlignment},
         data_(static_cast<std::byte*>(operator new(bytes, alignment_, std::nothrow))) {
     if (data_ == nullptr)
       throw OutOfMemory(Text("out of memory: cannot allocate ", bytes, " bytes"));

@@ -12,11 +12,11 @@ size_t PlanArena(std::vector<Lifetime>& values) {
   size_t size = 0;
   for (Lifetime& value : values) {
     std::erase_if(live, [&](const auto& entry) { return entry.second->last < value.first; });
-    const size_t needed = Device::Aligned(value.bytes);
+    const size_t needed = Aligned(value.bytes);
     value.offset = 0;
     for (const auto& [offset, other] : live) {
       if (value.offset + needed <= offset) break;
-      value.offset = offset + Device::Aligned(other->bytes);
+      value.offset = offset + Aligned(other->bytes);
     }
     live.emplace(value.offset, &value);
     size = std::max(size, value.offset + needed);
@@ -25,7 +25,7 @@ size_t PlanArena(std::vector<Lifetime>& values) {
 }
 
 Holding MemoryPool::Acquire(size_t bytes) {
-  const size_t needed = Device::Aligned(bytes);
+  const size_t needed = Aligned(bytes);
   auto found = std::ranges::find_if(blocks_, [&](const std::shared_ptr<Block>& block) {
     return block.use_count() == 1 && block->capacity >= needed && block->capacity / 2 <= needed;
   });

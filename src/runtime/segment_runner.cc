@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "ir/graph_walk.h"
 #include "ir/meta_op_table.h"
 #include "llvm/ADT/STLExtras.h"
 #include "support/files.h"
@@ -12,60 +11,17 @@
 
 namespace expander {
 
-Workspace::Workspace(const LaunchPlan& plan, Device& device, const LoadedKernels& kernels)
-    : plan(plan),
-      device(device),
-      kernels(kernels),
-      pool(device),
-      values(plan.buffers.size()),
-      uses(plan.buffers.size()) {
-  for (const ValueId root : Roots(plan.graph)) ++uses[root];
-  ForEachSegment(plan.segments, [&](const Segment& segment) {
-    for (const Launch& launch : segment.launches) {
-      for (const KernelBuffer& buffer : launch.buffers) ++uses[buffer.id];
-    }
-    if (segment.barrier == nullptr) return;
-    for (const ValueId operand : segment.barrier->operands) ++uses[operand];
-    for (const Block& block : segment.barrier->blocks) {
-      for (const ValueId result : block.results) ++uses[result];
-    }
-  });
-}
-
-const Holding& Workspace::Get(BufferId id) {
-  Holding& value = values[id];
-  if (value.range.memory) return value;
-  const Buffer& buffer = plan.buffers[id];
-  const auto bytes = static_cast<size_t>(sizes.Evaluate(buffer.bytes()));
-  const Tensor tensor = buffer.tensor ? buffer.tensor.as<Tensor>() : Tensor();
-  if (tensor.dtype() == buffer.dtype) value.range = {device.Borrow(tensor), 0, bytes};
-  if (value.range.memory) return value;
-  value.range = {device.Allocate(Device::Aligned(bytes)), 0, bytes};
-  if (buffer.tensor && bytes > 0) {
-    device.Upload((tensor.dtype() == buffer.dtype ? tensor : tensor.Converted(buffer.dtype)).data(),
-                  value.range);
-  }
-  return value;
-}
-
-Holding Workspace::Upload(const Tensor& tensor) {
-  Holding holding = pool.Acquire(tensor.byte_size());
-  if (tensor.size() > 0) device.Upload(tensor.data(), holding.range);
-  return holding;
-}
-
 SegmentRunner::SegmentRunner(const Segment& segment, Workspace& workspace)
     : segment_(segment), workspace_(workspace) {
   const auto note = [&](const SymInt& size) {
     for (const SymInt& symbol : size.symbols()) symbols_.emplace(symbol.name(), 0);
   };
-  const Graph& graph = workspace.plan.graph;
-  for (const Operation* node : segment.size_checks) {
-    ForEachSymbolicSize(node->attrs, note);
-    for (const ValueId id : node->operands) std::ranges::for_each(*graph.type(id).shape, note);
-    std::ranges::for_each(*graph.type(node->results.front()).shape, note);
+  for (const ShapeCheck& check : segment.checks) {
+    ForEachSymbolicSize(check.attrs, note);
+    for (const TensorType& operand : check.operands) std::ranges::for_each(*operand.shape, note);
+    std::ranges::for_each(check.result, note);
   }
-  for (const ValueId id : segment.escaping) note(workspace.plan.buffers[id].elements);
+  for (const BufferId id : segment.escaping) note(workspace.plan.buffers[id].elements);
   for (const Launch& launch : segment.launches) {
     for (const KernelBuffer& buffer : launch.buffers) note(buffer.elements);
     std::ranges::for_each(launch.sizes, note);
@@ -79,7 +35,7 @@ void SegmentRunner::Run() {
   Workspace& w = workspace_;
   if (SizesChanged() || !bound_) {
     bound_ = false;
-    CheckSizes();
+    CheckShapes();
     ComputeConstants();
     Bind();
     bound_ = true;
@@ -138,23 +94,21 @@ bool SegmentRunner::SizesChanged() {
   return changed;
 }
 
-void SegmentRunner::CheckSizes() const {
-  const Graph& graph = workspace_.plan.graph;
+void SegmentRunner::CheckShapes() const {
   const SymbolLookup lookup = workspace_.sizes.lookup();
-  for (const Operation* node : segment_.size_checks) {
+  for (const ShapeCheck& check : segment_.checks) {
     try {
       std::vector<TensorType> types;
-      for (const ValueId operand : node->operands)
-        types.push_back(Substitute(graph.type(operand), lookup));
-      Attrs attrs = Substitute(node->attrs, lookup);
+      for (const TensorType& operand : check.operands) types.push_back(Substitute(operand, lookup));
+      Attrs attrs = Substitute(check.attrs, lookup);
       Typing typing{.attrs = attrs};
       for (const TensorType& type : types) typing.operands.push_back(&type);
-      const Dims actual = *InferType(*MetaOpNamed(node->op), typing).shape;
-      const Dims expected = Substitute(*graph.type(node->results.front()).shape, lookup);
+      const Dims actual = *InferType(check.op, typing).shape;
+      const Dims expected = Substitute(check.result, lookup);
       Require(actual == expected, "expected a result of shape ", expected,
               ", but these sizes give ", actual);
     } catch (const Error&) {
-      RethrowWithin(Describe(*node));
+      RethrowWithin(check.node);
     }
   }
 }
@@ -188,7 +142,7 @@ void SegmentRunner::Bind() {
   batch_.recording = nullptr;
   batch_.dispatches.clear();
   escaping_bytes_.clear();
-  for (const ValueId id : segment_.escaping) {
+  for (const BufferId id : segment_.escaping) {
     if (!buffers[id].constant) escaping_bytes_.emplace_back(id, BytesOf(id));
   }
   const std::set<BufferId> escaping(segment_.escaping.begin(), segment_.escaping.end());
@@ -218,7 +172,7 @@ void SegmentRunner::Submit(Batch& batch, bool profiled) const {
   std::vector<double> microseconds(profiled ? batch.dispatches.size() : 0);
   if (const std::optional<IndexFault> fault = w.device.Run(batch, microseconds)) {
     const IndexCheck& check = batch.dispatches[fault->dispatch].launch->checks.at(fault->check);
-    Fail(Describe(*check.node), ": the index ", fault->index, " is out of range for size ",
+    Fail(check.node, ": the index ", fault->index, " is out of range for size ",
          w.sizes.Evaluate(check.size));
   }
   for (const auto& [time, dispatch] : llvm::zip(microseconds, batch.dispatches)) {

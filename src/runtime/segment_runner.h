@@ -9,37 +9,9 @@
 #include <utility>
 #include <vector>
 
-#include "ir/size_bindings.h"
-#include "runtime/device.h"
-#include "runtime/memory_plan.h"
+#include "runtime/workspace.h"
 
 namespace expander {
-
-// By source.
-using LoadedKernels = std::unordered_map<std::string, std::unique_ptr<LoadedKernel>>;
-
-// The state that the segments of a program share.
-struct Workspace {
-  Workspace(const LaunchPlan& plan, Device& device, const LoadedKernels& kernels);
-
-  // Brings a constant to the device when it is first asked for.
-  const Holding& Get(BufferId id);
-  Holding Upload(const Tensor& tensor);
-
-  const LaunchPlan& plan;
-  Device& device;
-  const LoadedKernels& kernels;
-  MemoryPool pool;
-  SizeBindings sizes;
-  // By buffer. Those in the arena are not here.
-  std::vector<Holding> values;
-  // Uses still to come. Only launches that run once count down, so only their operands reach 0.
-  std::vector<int> uses;
-  std::shared_ptr<Memory> arena;
-  size_t arena_bytes = 0;
-  // While a profile is taken, it gathers the time of each launch, in the order of first launch.
-  std::vector<std::pair<const Launch*, KernelProfile>>* profile = nullptr;
-};
 
 class SegmentRunner {
  public:
@@ -50,7 +22,7 @@ class SegmentRunner {
  private:
   void ComputeConstants();
   bool SizesChanged();
-  void CheckSizes() const;
+  void CheckShapes() const;
   void Bind();
   std::optional<Dispatch> DispatchOf(const Launch& launch) const;
   size_t BytesOf(BufferId id) const;

@@ -24,7 +24,7 @@ using testing::HasSubstr;
 const int kValidating = setenv("EXPANDER_VULKAN_VALIDATE", "1", /*overwrite=*/0);
 
 MemoryRange Place(Device& device, const void* data, size_t bytes) {
-  const MemoryRange range{device.Allocate(Device::Aligned(bytes)), 0, bytes};
+  const MemoryRange range{device.Allocate(Aligned(bytes)), 0, bytes};
   if (data != nullptr) device.Upload(static_cast<const std::byte*>(data), range);
   return range;
 }
@@ -57,7 +57,7 @@ TEST_P(GpuDevice, MovesMoreThanItStagesAtOnceAtOddOffsets) {
   std::iota(words.begin(), words.end(), 0);
   const size_t bytes = words.size() * sizeof(uint32_t);
   const MemoryRange first = Place(*device, words.data(), bytes);
-  const MemoryRange second{device->Allocate(Device::Aligned(bytes + 3)), 3, bytes};
+  const MemoryRange second{device->Allocate(Aligned(bytes + 3)), 3, bytes};
   device->Copy(first, second);
   EXPECT_TRUE(Fetch<uint32_t>(*device, second) == words);
 }

@@ -214,38 +214,6 @@ class CpuSchedule final : public Schedule {
 
 }  // namespace
 
-InstructionSet InstructionSet::OfHost() {
-  const std::string wanted = Setting("EXPANDER_CPU_ISA");
-  Require(wanted.empty() || wanted == "avx2" || wanted == "portable",
-          "EXPANDER_CPU_ISA must be avx2 or portable, but is ", wanted);
-#if defined(__x86_64__)
-  if (wanted.empty() && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
-      __builtin_cpu_supports("avx512dq")) {
-    return {Family::kAvx512, 64, 32, {"-march=skylake-avx512", "-mprefer-vector-width=512"}};
-  }
-  if (wanted != "portable" && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-    return {Family::kAvx2, 32, 16, {"-march=haswell"}};
-  }
-  return {};
-#else
-  return {.registers = 32};
-#endif
-}
-
-std::vector<std::string> InstructionSet::CompilerFlags() const {
-  std::vector<std::string> flags = {"-std=gnu11",
-                                    "-O2",
-                                    "-w",
-                                    "-pipe",
-                                    "-shared",
-                                    "-fPIC",
-                                    "-ffp-contract=off",
-                                    "-fno-math-errno",
-                                    "-fno-tree-vectorize"};
-  flags.insert(flags.end(), machine_flags.begin(), machine_flags.end());
-  return flags;
-}
-
 std::unique_ptr<Schedule> MakeCpuSchedule(InstructionSet isa, int threads) {
   return std::make_unique<CpuSchedule>(std::move(isa), threads);
 }

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "codegen/cpu/c_dialect.h"
-#include "codegen/launch_plan.h"
 #include "codegen/printer.h"
+#include "codegen/schedule.h"
 
 namespace expander {
 

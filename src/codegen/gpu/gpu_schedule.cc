@@ -60,22 +60,4 @@ std::unique_ptr<Schedule> MakeMslSchedule(const GpuFeatures& features) {
   return std::make_unique<GpuSchedule>("metal", MakeMslDialect, metal);
 }
 
-ArgumentSlots SlotsOf(const Launch& launch, int push_constant_bytes) {
-  ArgumentSlots slots{.count = launch.buffers.size()};
-  if (!launch.checks.empty()) slots.fault = slots.count++;
-  if (std::cmp_greater(launch.sizes.size() * sizeof(int32_t), push_constant_bytes))
-    slots.sizes = slots.count++;
-  return slots;
-}
-
-std::vector<int32_t> PackSizes(std::span<const int64_t> sizes) {
-  std::vector<int32_t> words;
-  for (const int64_t size : sizes) {
-    if (!std::in_range<int32_t>(size))
-      throw Unsupported(Text("the size ", size, " is past the 32-bit indices of GPU kernels"));
-    words.push_back(static_cast<int32_t>(size));
-  }
-  return words;
-}
-
 }  // namespace expander

@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "codegen/buffers.h"
 #include "codegen/gpu/shader.h"
+#include "plan/launch.h"
 
 namespace expander {
 

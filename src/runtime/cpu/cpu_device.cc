@@ -5,7 +5,6 @@
 #include <sstream>
 #include <utility>
 
-#include "codegen/cpu/cpu_schedule.h"
 #include "runtime/host_memory.h"
 #include "runtime/native_compiler.h"
 #include "runtime/program.h"
@@ -55,18 +54,17 @@ std::vector<std::string> CompilerCommand(const InstructionSet& isa) {
 
 class CpuDevice final : public HostMemoryDevice {
  public:
-  explicit CpuDevice(int threads)
-      : isa_(InstructionSet::OfHost()),
-        schedule_(MakeCpuSchedule(isa_, threads)),
-        compiler_(CompilerCommand(isa_)),
-        workers_(threads),
-        pool_(threads) {}
+  explicit CpuDevice(Machine machine)
+      : machine_(std::move(machine)),
+        compiler_(CompilerCommand(machine_.isa)),
+        workers_(machine_.threads),
+        pool_(machine_.threads) {}
 
   std::string name() const override {
-    return Text("cpu (", isa_.vector_bytes * 8, "-bit vectors, ", workers_.size(),
+    return Text("cpu (", machine_.isa.vector_bytes * 8, "-bit vectors, ", workers_.size(),
                 workers_.size() == 1 ? " thread)" : " threads)");
   }
-  const Schedule& schedule() const override { return *schedule_; }
+  Machine machine() const override { return machine_; }
 
   std::vector<std::unique_ptr<LoadedKernel>> Load(const std::vector<const Launch*>& launches,
                                                   const std::function<void()>& done) override {
@@ -135,8 +133,7 @@ class CpuDevice final : public HostMemoryDevice {
     }
   }
 
-  InstructionSet isa_;
-  std::unique_ptr<Schedule> schedule_;
+  Machine machine_;
   NativeCompiler compiler_;
   std::vector<void*> addresses_;
   std::vector<Worker> workers_;
@@ -145,8 +142,12 @@ class CpuDevice final : public HostMemoryDevice {
 
 }  // namespace
 
+Machine HostCpu(const CompileOptions& options) {
+  return {.isa = InstructionSet::OfHost(), .threads = ThreadCount(options.threads)};
+}
+
 std::unique_ptr<Device> OpenCpuDevice(const CompileOptions& options) {
-  return std::make_unique<CpuDevice>(ThreadCount(options.threads));
+  return std::make_unique<CpuDevice>(HostCpu(options));
 }
 
 }  // namespace expander

@@ -4,10 +4,12 @@
 
 #include <memory>
 
+#include "expander/runtime.h"
 #include "runtime/device.h"
 
 namespace expander {
 
+Machine HostCpu(const CompileOptions& options);
 std::unique_ptr<Device> OpenCpuDevice(const CompileOptions& options);
 
 }  // namespace expander

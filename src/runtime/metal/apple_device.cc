@@ -87,9 +87,7 @@ void Bind(MTL::ComputeCommandEncoder& encoder, const MemoryRange& range, size_t 
 class MetalDevice : public HostMemoryDevice {
  public:
   explicit MetalDevice(Gpu& gpu)
-      : gpu_(gpu),
-        schedule_(MakeMslSchedule(FeaturesOf(*gpu.device.get()))),
-        queue_(NS::TransferPtr(gpu.device->newCommandQueue())) {
+      : gpu_(gpu), queue_(NS::TransferPtr(gpu.device->newCommandQueue())) {
     Require(queue_.get() != nullptr, "Metal: cannot create a command queue");
   }
 
@@ -97,7 +95,9 @@ class MetalDevice : public HostMemoryDevice {
     const auto pool = ReleasePool();
     return gpu_.device->name()->utf8String();
   }
-  const Schedule& schedule() const override { return *schedule_; }
+  Machine machine() const override {
+    return {Machine::Language::kMsl, FeaturesOf(*gpu_.device.get())};
+  }
 
   std::vector<std::unique_ptr<LoadedKernel>> Load(const std::vector<const Launch*>& launches,
                                                   const std::function<void()>& done) override {
@@ -199,7 +199,6 @@ class MetalDevice : public HostMemoryDevice {
   }
 
   Gpu& gpu_;
-  std::unique_ptr<Schedule> schedule_;
   NS::SharedPtr<MTL::CommandQueue> queue_;
   double last_microseconds_ = 0;
 };

@@ -122,7 +122,7 @@ class EmulatedMetalDevice : public HostMemoryDevice {
   explicit EmulatedMetalDevice(int threads) : threads_(ThreadCount(threads)) {}
 
   std::string name() const override { return kName; }
-  const Schedule& schedule() const override { return *schedule_; }
+  Machine machine() const override { return {Machine::Language::kMsl, kAppleGpu}; }
 
   std::vector<std::unique_ptr<LoadedKernel>> Load(const std::vector<const Launch*>& launches,
                                                   const std::function<void()>& done) override {
@@ -182,7 +182,6 @@ class EmulatedMetalDevice : public HostMemoryDevice {
   }
 
   const std::string clang_ = FindClang();
-  const std::unique_ptr<Schedule> schedule_ = MakeMslSchedule(kAppleGpu);
   int64_t threads_;
 };
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "codegen/gpu/gpu_schedule.h"
 #include "expander/devices.h"
+#include "plan/machine.h"
 #include "runtime/vulkan/api.h"
 
 namespace expander::vulkan {

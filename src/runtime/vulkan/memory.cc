@@ -22,7 +22,7 @@ VkDescriptorBufferInfo Locate(const MemoryRange& range) {
 MemoryRange Heap::Allocate(size_t bytes) {
   if (bytes > kLargestRecycled) return {std::make_shared<Slice>(AllocateBuffer(bytes)), 0, bytes};
 
-  const size_t size = std::bit_ceil(std::max(bytes, Device::kAlignment));
+  const size_t size = std::bit_ceil(std::max(bytes, kAlignment));
   const auto recycle = [this, size](Slice* slice) {
     const std::unique_ptr<Slice> owner(slice);
     const std::scoped_lock lock(mutex_);

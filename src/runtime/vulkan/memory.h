@@ -36,7 +36,7 @@ class Heap {
   Heap(const Adapter& adapter, VkDevice device, Place place)
       : adapter_(adapter), device_(device), place_(place) {}
 
-  // It starts at a multiple of `Device::kAlignment`, and its contents are arbitrary.
+  // It starts at a multiple of `kAlignment`, and its contents are arbitrary.
   MemoryRange Allocate(size_t bytes);
 
  private:

@@ -10,11 +10,10 @@ namespace {
 
 class VulkanDevice : public Device {
  public:
-  explicit VulkanDevice(Gpu& gpu)
-      : gpu_(gpu), schedule_(MakeGlslSchedule(gpu.adapter.features)), stream_(gpu) {}
+  explicit VulkanDevice(Gpu& gpu) : gpu_(gpu), stream_(gpu) {}
 
   std::string name() const override { return gpu_.adapter.properties.deviceName; }
-  const Schedule& schedule() const override { return *schedule_; }
+  Machine machine() const override { return {Machine::Language::kGlsl, gpu_.adapter.features}; }
 
   std::vector<std::unique_ptr<LoadedKernel>> Load(const std::vector<const Launch*>& launches,
                                                   const std::function<void()>& done) override {
@@ -63,7 +62,6 @@ class VulkanDevice : public Device {
 
  private:
   Gpu& gpu_;
-  std::unique_ptr<Schedule> schedule_;
   Stream stream_;
   std::optional<double> last_microseconds_;
 };

@@ -1,15 +1,18 @@
-// The public face of the runtime, and its cache of programs by the values that they were made for.
+// `Compile` and `Executable`: a cache of programs, by the values that they were specialised for.
 #include <algorithm>
 #include <list>
 #include <mutex>
 #include <utility>
 
+#include "compiler/interpreted_program.h"
+#include "compiler/planner.h"
 #include "expander/runtime.h"
 #include "ir/graph_walk.h"
 #include "ir/size_bindings.h"
 #include "llvm/ADT/STLExtras.h"
 #include "passes/passes.h"
-#include "runtime/program.h"
+#include "runtime/devices.h"
+#include "runtime/plan_runner.h"
 #include "support/strings.h"
 
 namespace expander {
@@ -42,8 +45,10 @@ void RequireNumeric(const Graph& graph, ValueId id, std::string_view role) {
 
 class Executable::Impl {
  public:
-  Impl(Graph graph, Bindings bindings, std::unique_ptr<Compiler> compiler)
-      : graph_(std::move(graph)), bindings_(std::move(bindings)), compiler_(std::move(compiler)) {
+  Impl(Graph graph, Backend backend, CompileOptions options)
+      : graph_(std::move(graph)),
+        options_(std::move(options)),
+        device_(OpenDevice(backend, options_)) {
     ThrowUnlessOk(Verify(graph_));
     for (const ValueId id : graph_.body.arguments) {
       RequireNumeric(graph_, id, "input");
@@ -53,8 +58,8 @@ class Executable::Impl {
     if (has_unranked_input_) return;
     try {
       // Not in one expression: GCC 12 destroys a nested aggregate twice if a later member throws.
-      std::unique_ptr<Program> program = compiler_->Compile(graph_, bindings_);
-      programs_.emplace_back(Key{bindings_}, std::move(program));
+      std::unique_ptr<Program> program = MakeProgram(graph_, options_);
+      programs_.emplace_back(Key{options_}, std::move(program));
     } catch (const NeedsBindings& error) {
       needs_ = error.names();
     }
@@ -70,13 +75,11 @@ class Executable::Impl {
 
   ExecutableStats stats() {
     const std::scoped_lock lock(mutex_);
-    ExecutableStats stats = compiler_->stats();
-    if (programs_.empty()) return stats;
-    const Program& latest = *programs_.front().program;
-    stats.kernels = latest.kernels();
-    stats.host_ops = latest.host_ops();
-    for (const Update& update : latest.graph().updates)
-      stats.updated_inputs.push_back(latest.graph().value(update.input).name);
+    ExecutableStats stats =
+        programs_.empty() ? ExecutableStats() : programs_.front().program->stats();
+    stats.device = device_ ? device_->name() : "interpreter";
+    stats.kernels_loaded = kernels_.size();
+    stats.compile_ms = compile_microseconds_ / 1000;
     return stats;
   }
 
@@ -96,6 +99,18 @@ class Executable::Impl {
     std::unique_ptr<Program> program;
   };
 
+  std::unique_ptr<Program> MakeProgram(const Graph& graph, const Bindings& bindings) {
+    if (!device_) return MakeInterpretedProgram(graph, bindings);
+    CompileOptions options = options_;
+    static_cast<Bindings&>(options) = bindings;
+    Plan plan;
+    compile_microseconds_ += MicrosecondsOf([&] {
+      plan = MakePlan(graph, device_->machine(), options);
+      LoadKernels(plan, *device_, options.progress, kernels_);
+    });
+    return MakePlanRunner(std::move(plan), *device_, kernels_);
+  }
+
   Program& ProgramFor(const std::vector<Tensor>& inputs) {
     if (!has_unranked_input_ && needs_.constants.empty() && needs_.dims.empty()) {
       return *programs_.front().program;
@@ -112,7 +127,7 @@ class Executable::Impl {
       }
       try {
         for (auto& [name, tensor] : key.bindings.constants) tensor = OwnCopy(tensor);
-        std::unique_ptr<Program> program = compiler_->Compile(graph, key.bindings);
+        std::unique_ptr<Program> program = MakeProgram(graph, key.bindings);
         if (programs_.size() == kMaxSpecializations) programs_.pop_back();
         return *programs_.emplace_front(std::move(key), std::move(program)).program;
       } catch (const NeedsBindings& error) {
@@ -140,7 +155,7 @@ class Executable::Impl {
   Key KeyFor(const Graph& graph, const std::vector<Tensor>& inputs) const {
     SizeBindings sizes;
     sizes.BindInputs(graph, inputs);
-    Key key{bindings_};
+    Key key{options_};
     for (const auto& [id, input] : llvm::zip(graph.body.arguments, inputs)) {
       const std::string& name = graph.value(id).name;
       if (needs_.constants.contains(name)) key.bindings.constants.emplace(name, input);
@@ -154,8 +169,11 @@ class Executable::Impl {
 
   std::mutex mutex_;
   const Graph graph_;
-  const Bindings bindings_;
-  const std::unique_ptr<Compiler> compiler_;
+  const CompileOptions options_;
+  // Null for the interpreter. The programs share it and its kernels.
+  const std::unique_ptr<Device> device_;
+  LoadedKernels kernels_;
+  double compile_microseconds_ = 0;
   bool has_unranked_input_ = false;
   NeedsBindings::Names needs_;
   // The most recently used comes first.
@@ -186,10 +204,8 @@ ExecutableStats Executable::stats() const { return impl_->stats(); }
 
 absl::StatusOr<Executable> Compile(const Graph& graph, Backend backend,
                                    const CompileOptions& options) {
-  return Catching([&] {
-    return Executable(
-        std::make_shared<Executable::Impl>(graph, options, MakeCompiler(backend, options)));
-  });
+  return Catching(
+      [&] { return Executable(std::make_shared<Executable::Impl>(graph, backend, options)); });
 }
 
 }  // namespace expander

@@ -1,9 +1,9 @@
-// The `interp` backend.
+#include "compiler/interpreted_program.h"
+
 #include <utility>
 
 #include "interpreter/interpreter.h"
 #include "passes/passes.h"
-#include "runtime/program.h"
 
 namespace expander {
 namespace {
@@ -26,26 +26,22 @@ class InterpretedProgram final : public Program {
     throw Unsupported("the interpreter has no kernels to profile; choose another backend");
   }
 
-  const Graph& graph() const override { return graph_; }
-  size_t kernels() const override { return 0; }
-  std::vector<std::string> host_ops() const override { return {}; }
+  ExecutableStats stats() const override {
+    ExecutableStats stats;
+    for (const Update& update : graph_.updates)
+      stats.updated_inputs.push_back(graph_.value(update.input).name);
+    return stats;
+  }
 
  private:
   Graph graph_;
 };
 
-class Interpreter final : public Compiler {
- public:
-  std::unique_ptr<Program> Compile(const Graph& graph, const Bindings& bindings) override {
-    const Target target = ValueOrThrow(BuiltInTarget("primitives"));
-    return std::make_unique<InterpretedProgram>(ExpandToRun(graph, target, bindings));
-  }
-
-  ExecutableStats stats() const override { return {.device = "interpreter"}; }
-};
-
 }  // namespace
 
-std::unique_ptr<Compiler> MakeInterpreter() { return std::make_unique<Interpreter>(); }
+std::unique_ptr<Program> MakeInterpretedProgram(const Graph& graph, const Bindings& bindings) {
+  const Target target = ValueOrThrow(BuiltInTarget("primitives"));
+  return std::make_unique<InterpretedProgram>(ExpandToRun(graph, target, bindings));
+}
 
 }  // namespace expander

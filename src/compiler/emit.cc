@@ -1,0 +1,18 @@
+// `EmitKernels`: a plan for a machine that need not be here.
+#include "compiler/planner.h"
+#include "plan/manifest.h"
+#include "runtime/devices.h"
+#include "support/status.h"
+
+namespace expander {
+
+absl::StatusOr<EmittedFiles> EmitKernels(const Graph& graph, Backend backend,
+                                         const CompileOptions& options) {
+  return Catching([&] {
+    const Machine machine = AssumedMachine(backend, options);
+    ThrowUnlessOk(Verify(graph));
+    return WriteManifest(MakePlan(graph, machine, options));
+  });
+}
+
+}  // namespace expander

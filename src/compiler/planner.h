@@ -1,0 +1,15 @@
+// From a graph to a plan: expands it, fuses it, and has each group scheduled and printed.
+#ifndef EXPANDER_COMPILER_PLANNER_H_
+#define EXPANDER_COMPILER_PLANNER_H_
+
+#include "expander/runtime.h"
+#include "plan/plan.h"
+
+namespace expander {
+
+// Throws `NeedsBindings` for a graph that does not expand without the values of some inputs.
+Plan MakePlan(const Graph& source, const Machine& machine, const CompileOptions& options);
+
+}  // namespace expander
+
+#endif  // EXPANDER_COMPILER_PLANNER_H_
