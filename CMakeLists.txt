@@ -31,6 +31,7 @@ target_include_directories(expander_core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOUR
                                                 $<INSTALL_INTERFACE:include>)
 target_link_libraries(expander_core PUBLIC absl::status absl::statusor)
 expander_add_bodies(expander_core expanders)
+expander_embed_targets(src/emitter/targets/built_in_targets.cc src/emitter/targets/files)
 # Unlike the other bodies, these run for every single node that is exported.
 set_source_files_properties(src/expanders/forms/availability.cc src/expanders/forms/onnx_form.cc
                             PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)

@@ -76,3 +76,17 @@ function(expander_add_bodies library)
                         LINKER:--whole-archive,$<TARGET_FILE:${alias}>,--no-whole-archive)
   endif()
 endfunction()
+
+# Lets `source` include "target_files.inc": a {name, text} pair for each target file in `folder`.
+function(expander_embed_targets source folder)
+  file(GLOB files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.target)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
+  foreach(path IN LISTS files)
+    cmake_path(GET path STEM name)
+    file(READ ${path} text)
+    string(APPEND pairs "{\"${name}\", R\"target(${text})target\"},\n")
+  endforeach()
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/target_files.inc CONTENT "@pairs@" @ONLY)
+  set_source_files_properties(${source} PROPERTIES
+                              INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)
+endfunction()

@@ -57,6 +57,9 @@ struct Bindings {
   uint64_t seed = 0;
 };
 
+// See `obstacle.h`.
+struct Obstacle;
+
 struct ExpandOptions : Bindings {
   // Ops that are legal besides the target's.
   std::vector<std::string> keep;
@@ -74,6 +77,8 @@ struct ExpandOptions : Bindings {
   std::function<void(std::string_view line)> note;
   // Where the target lacks the dtype of an input or output, changes it instead of adding a Cast.
   bool retype_io = false;
+  // Receives each reason why some nodes stay illegal, whether expansion then fails or is `partial`.
+  std::function<void(const Obstacle&)> obstacle;
 };
 
 // A new graph that holds only what `target` takes. It shares the weights of `graph`.

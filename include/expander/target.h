@@ -40,11 +40,19 @@ struct Target {
   // The highest ONNX opset; 0 for no limit.
   int64_t max_opset = 0;
   Formulas formulas = Formulas::kGuarded;
+
+  // Optional: the line of a target file that would make an illegal op legal, and little else.
+  std::function<std::string(const Call&)> line_for;
+  // What looks like a slip in the target's file, each with its line number.
+  std::vector<std::string> warnings;
 };
 
-// "primitives" (every meta-op), "cpu", "vulkan", "metal" or "aicore".
+// "primitives" (every meta-op), "cpu", "onnx", "opencv" and so on.
+std::vector<std::string> BuiltInTargetNames();
 absl::StatusOr<Target> BuiltInTarget(std::string_view name);
-// The text of a target file. `name` is used in messages.
+// As a target file, whose first line is a comment that sums it up.
+absl::StatusOr<std::string> BuiltInTargetText(std::string_view name);
+// The text of a target file. `name` is used in messages, and `@include` looks in its folder.
 absl::StatusOr<Target> ParseTarget(std::string_view text, std::string_view name);
 // A built-in target's name, or a target file's path.
 absl::StatusOr<Target> LoadTarget(const std::string& name_or_path);

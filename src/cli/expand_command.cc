@@ -9,6 +9,7 @@
 #include "cli/file_formats.h"
 #include "cli/flags.h"
 #include "cli/statistics.h"
+#include "cli/target_flags.h"
 #include "expander/onnx.h"
 #include "fmt/core.h"
 #include "support/file_writing.h"
@@ -22,15 +23,11 @@ class ExpandCommand : public Command {
   void Declare(Options& options) override {
     constexpr auto kComma = Option::Separator::kComma;
     model_.Declare(options);
+    target_.Declare(options, TargetFlags::Presence::kOptional);
     options.insert(
         options.end(),
         {{"-o,--output", "OUT", &output_, "Write .xir, .onnx or .dot instead of printing"},
-         {"-t,--target", "NAME|FILE", &target_,
-          "primitives (default), cpu, vulkan, metal, aicore, or a target file"},
-         {"--keep", "OP,OP", &keep_, "Ops that are legal besides the target's", false, {}, kComma},
          {"--partial", "", &partial_, "Leave in place the ops that cannot be made legal"},
-         {"--opset", "N", &opset_,
-          "The ONNX opset to write (default: the model's, raised if need be)"},
          {"--passes",
           "",
           &passes_,
@@ -60,11 +57,12 @@ class ExpandCommand : public Command {
     }
     if (!inputs_.empty() && !check_) throw UsageError("--input is for --check, which is not given");
     const Model model = model_.Load();
-    const Target target = ValueOrThrow(LoadTarget(target_));
-    WarnOfMisspeltKeeps(model.graph);
+    const Target target = target_.Load();
     const ExpandOptions quiet = OptionsFor(model);
     const ExpandOptions verbose = WithReports(quiet);
-    const auto expand = format_ == ".onnx" ? ExpandToOnnx : Expand;
+    // A device that names an opset takes ONNX, so text shows what the file would hold.
+    const bool fuses = std::ranges::count(quiet.passes, "fuse") > 0;
+    const auto expand = format_ == ".onnx" || (target.max_opset != 0 && !fuses) ? ExpandToOnnx : Expand;
 
     const auto start = std::chrono::steady_clock::now();
     const Graph result = model.Must(expand(model.graph, target, verbose));
@@ -84,24 +82,9 @@ class ExpandCommand : public Command {
   }
 
  private:
-  // Only a warning: one list may serve many models, and name ops that have no expander.
-  void WarnOfMisspeltKeeps(const Graph& graph) const {
-    if (keep_.empty()) return;
-    std::vector<std::string> known;
-    for (const OpInfo& op : ListOps()) known.push_back(op.name);
-    for (const auto& [op, count] : OpsIn(graph)) known.push_back(op);
-    for (const std::string& op : keep_) {
-      if (std::ranges::count(known, op) > 0) continue;
-      fmt::print(stderr, "warning: --keep: no expander or node has the op {}{}\n", Quoted(op),
-                 DidYouMean(op, known));
-    }
-  }
-
   ExpandOptions OptionsFor(const Model& model) const {
-    ExpandOptions options{model.bindings};
-    options.keep = keep_;
+    ExpandOptions options = target_.OptionsFor(model);
     options.partial = partial_;
-    options.onnx_opset = opset_;
     if (!passes_.empty()) {
       options.passes = passes_;
     } else if (format_ == ".dot") {
@@ -111,6 +94,7 @@ class ExpandCommand : public Command {
   }
 
   ExpandOptions WithReports(ExpandOptions options) const {
+    options.note = [](std::string_view line) { fmt::print(stderr, "note: {}\n", line); };
     if (explain_) options.explain = [](std::string_view line) { fmt::print(stderr, "{}\n", line); };
     if (print_after_all_) {
       options.after_pass = [this](std::string_view pass, const Graph& graph) {
@@ -142,13 +126,11 @@ class ExpandCommand : public Command {
   }
 
   ModelFlags model_;
+  TargetFlags target_;
   std::string output_;
   std::string format_;
-  std::string target_ = "primitives";
-  std::vector<std::string> keep_;
   std::vector<std::string> passes_;
   std::vector<std::string> inputs_;
-  int64_t opset_ = 0;
   bool partial_ = false;
   bool check_ = false;
   bool explain_ = false;

@@ -9,6 +9,7 @@
 #include "absl/strings/numbers.h"
 #include "cli/file_formats.h"
 #include "cli/inputs.h"
+#include "cli/shape_flag.h"
 #include "fmt/core.h"
 #include "support/strings.h"
 
@@ -55,12 +56,14 @@ std::map<std::string, int64_t> DimFlags::Sizes() const {
 void ModelFlags::Declare(Options& options) {
   options.push_back({"IN", "FILE", &path_, "The model: .onnx or .xir", /*required=*/true});
   dims_.Declare(options);
+  options.push_back({"--shape", "NAME=N,N", &shapes_, "Fix an input's sizes, such as x=1,3,224,224"});
   options.push_back({"--const", "NAME=FILE", &constants_, "Fix an input to a .npy or .pb tensor"});
 }
 
 Model ModelFlags::Load() const {
   Model model{.path = path_, .bindings = {.dims = dims_.Sizes()}};
   model.graph = LoadGraph(path_);
+  for (const std::string& shape : shapes_) FixShape(shape, model.graph, model.bindings);
   model.bindings.constants = LoadNamedInputs(model.graph, constants_);
   return model;
 }

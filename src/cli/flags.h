@@ -37,7 +37,7 @@ struct Model {
   }
 };
 
-// IN, --dim and --const
+// IN, --dim, --shape and --const
 class ModelFlags {
  public:
   void Declare(Options& options);
@@ -46,6 +46,7 @@ class ModelFlags {
  private:
   std::string path_;
   DimFlags dims_;
+  std::vector<std::string> shapes_;
   std::vector<std::string> constants_;
 };
 

@@ -3,6 +3,7 @@
 
 #include "cli/command.h"
 #include "cli/sample_call.h"
+#include "cli/target_flags.h"
 #include "expander/expander.h"
 #include "fmt/core.h"
 #include "support/status.h"
@@ -41,7 +42,7 @@ class OpsCommand : public Command {
       return true;
     }
     const OpInfo& op = Find(ops);
-    const Target target = ValueOrThrow(LoadTarget(target_));
+    const Target target = LoadTargetAndWarn(target_);
     fmt::print("{} ({})\n", op.name, KindOf(op));
     if (!op.signature.empty()) {
       const SignatureParts parts = PartsOf(op.signature);

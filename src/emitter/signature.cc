@@ -64,6 +64,12 @@ Signature::Signature(std::string text) : text_(std::move(text)) {
   }
 }
 
+std::vector<std::string> Signature::NamesOf(const std::vector<Entry>& entries) {
+  std::vector<std::string> names(entries.size());
+  std::ranges::transform(entries, names.begin(), &Entry::name);
+  return names;
+}
+
 void Signature::Complete(Call& call, Emitter& emitter) const {
   const auto reject = [&](const auto&... parts) { Fail(parts..., "; the op takes (", text_, ")"); };
   const auto absent = [](const NodePtr& node) { return node->dtype() == DType::kNone; };

@@ -18,12 +18,19 @@ class Signature {
   // Checks `call`, fills in its defaults, and pads it with absent operands from `emitter`.
   void Complete(Call& call, Emitter& emitter) const;
 
+  // Those before a variadic one.
+  std::vector<std::string> operand_names() const { return NamesOf(operands_); }
+  std::vector<std::string> attribute_names() const { return NamesOf(attrs_); }
+  bool is_variadic() const { return variadic_; }
+
  private:
   struct Entry {
     std::string name;
     bool optional = false;
     Attr fallback;
   };
+
+  static std::vector<std::string> NamesOf(const std::vector<Entry>& entries);
 
   std::string text_;
   // Without a variadic one.

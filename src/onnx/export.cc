@@ -1,11 +1,11 @@
 // Expansion to a graph that can be written: ONNX ops only, all of one opset.
 #include <algorithm>
-#include <memory>
 #include <numeric>
 #include <optional>
 #include <set>
 #include <utility>
 
+#include "emitter/targets/graph_calls.h"
 #include "expander/onnx.h"
 #include "ir/assumed_opset.h"
 #include "ir/graph_walk.h"
@@ -146,16 +146,6 @@ Target WithinOpset(const Target& target, const Writability& writability) {
   return within;
 }
 
-// Stands for a value when a target is asked about a node that does not exist yet.
-class TypedNode : public Node {
- public:
-  explicit TypedNode(TensorType type) : Node(nullptr), type_(std::move(type)) {}
-  const TensorType& type() const override { return type_; }
-
- private:
-  TensorType type_;
-};
-
 // Of the ops that can copy a value, the first that the target takes. With `any_op`, Identity will
 // do.
 Operation MakeCopy(const TensorType& type, const Target& target, int64_t opset, bool any_op) {
@@ -168,7 +158,7 @@ Operation MakeCopy(const TensorType& type, const Target& target, int64_t opset, 
     if (!axes.empty()) ways.push_back({.op = "onnx.Transpose", .attrs = {{"perm", axes}}});
     if (IsFloat(type.dtype)) ways.insert(ways.end(), {{.op = "onnx.Max"}, {.op = "onnx.Min"}});
   }
-  const NodePtr operand = std::make_shared<TypedNode>(type);
+  const NodePtr operand = StandInFor(type);
   for (Operation& way : ways) {
     way.attrs.emplace(kOpsetAttr, opset);
     if (any_op ||
@@ -184,7 +174,7 @@ Operation MakeCopy(const TensorType& type, const Target& target, int64_t opset, 
 // A target that takes meta-ops leaves the choice of ONNX ops open.
 bool TakesMetaOps(const Target& target) {
   const TensorType type{DType::kF32, Dims{1}};
-  const NodePtr x = std::make_shared<TypedNode>(type);
+  const NodePtr x = StandInFor(type);
   return target.is_legal({"Add", {x, x}, {}, {type}, nullptr, target.processor});
 }
 
@@ -217,10 +207,8 @@ Graph ExpandInOpset(const Graph& graph, const Target& target, ExpandOptions opti
                       std::ranges::count(options.keep, "onnx.Identity") > 0;
   GiveOwnResults(result,
                  [&](const TensorType& type) { return MakeCopy(type, target, opset, any_op); });
-  if (opset != ValueOr<int64_t>(graph.metadata, kOpsetAttr)) {
-    // The source's tensors may need its IR version whatever the opset.
-    result.metadata["ir_version"] =
-        std::max(ValueOr<int64_t>(graph.metadata, "ir_version"), IrVersionFor(opset));
+  if (opset != ValueOr<int64_t>(graph.metadata, kOpsetAttr) || target.max_opset != 0) {
+    result.metadata["ir_version"] = IrVersionFor(opset);
     result.metadata[std::string(kOpsetAttr)] = opset;
   }
   return result;
@@ -258,7 +246,13 @@ absl::StatusOr<Graph> ExpandToOnnx(const Graph& graph, const Target& target,
     Require(target.is_legal != nullptr, "the target has no predicate");
     const std::optional<Graph> filled = onnx_io::WithOpsetsFilledIn(graph);
     const Graph& source = filled ? *filled : graph;
+    if (options.onnx_opset == 0 && target.max_opset != 0) {
+      const int64_t opset = std::min(target.max_opset, onnx_io::kNewestOpset);
+      return onnx_io::ExpandInOpset(source, target, options, opset);
+    }
     if (options.onnx_opset == 0) return onnx_io::ExpandInLowestOpset(source, target, options);
+    Require(target.max_opset == 0 || options.onnx_opset <= target.max_opset, "opset ",
+            options.onnx_opset, " is past ", target.max_opset, ", the highest of ", target.name);
     Require(0 < options.onnx_opset && options.onnx_opset <= onnx_io::kNewestOpset,
             "expected an opset from 1 to ", onnx_io::kNewestOpset, ", but found ",
             options.onnx_opset);
