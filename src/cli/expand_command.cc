@@ -62,7 +62,8 @@ class ExpandCommand : public Command {
     const ExpandOptions verbose = WithReports(quiet);
     // A device that names an opset takes ONNX, so text shows what the file would hold.
     const bool fuses = std::ranges::count(quiet.passes, "fuse") > 0;
-    const auto expand = format_ == ".onnx" || (target.max_opset != 0 && !fuses) ? ExpandToOnnx : Expand;
+    const auto expand =
+        format_ == ".onnx" || (target.max_opset != 0 && !fuses) ? ExpandToOnnx : Expand;
 
     const auto start = std::chrono::steady_clock::now();
     const Graph result = model.Must(expand(model.graph, target, verbose));

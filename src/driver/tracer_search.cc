@@ -48,9 +48,10 @@ std::vector<std::pair<const Registration*, bool>> Candidates(const Expanders& ex
     if (!typing || way->role != Role::kForm) candidates.emplace_back(way.get(), way->Widens(call));
   }
   if (formulas == Formulas::kPlain && !typing) {
-    std::ranges::stable_sort(candidates, {}, [](const auto& c) {
-      return std::tuple(c.first->origin, c.first->role != Role::kForm,
-                        c.first->role != Role::kPlain);
+    std::ranges::sort(candidates, {}, [&](const auto& c) {
+      return std::tuple(
+          c.first->origin, c.first->role != Role::kForm, c.first->role != Role::kPlain,
+          std::ranges::find(expanders.ways, c.first, [](auto& way) { return way.get(); }));
     });
   }
   for (const auto& way : expanders.ways) {

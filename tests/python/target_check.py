@@ -1,7 +1,7 @@
 """Judges a written ONNX file against a target file, with none of the library's code.
 
-    assert_fits("lowered.onnx", "edge.target")     # or a built-in name, or the target's text
-    python tests/python/target_check.py lowered.onnx edge.target
+assert_fits("lowered.onnx", "edge.target")     # or a built-in name, or the target's text
+python tests/python/target_check.py lowered.onnx edge.target
 """
 
 import json
@@ -33,7 +33,9 @@ class Target:
         """`source` is a path, a built-in name, or text of several lines."""
         if "\n" not in str(source):
             built_in = BUILT_IN / f"{source}.target"
-            path = built_in if built_in.parent == BUILT_IN and built_in.exists() else folder / source
+            path = (
+                built_in if built_in.parent == BUILT_IN and built_in.exists() else folder / source
+            )
             source, folder = path.read_text(encoding="utf-8-sig"), path.parent
         for line in source.splitlines():
             match re.findall(WORD, re.sub(r"\s*([<>]?=|\|)\s*", r"\1", line.split("#")[0])):
@@ -206,7 +208,9 @@ def faults(model, target):
             for i, (name, value) in enumerate(zip(node.input, view.operands, strict=True))
             if name
         ]
-        uses += [(n, v, False) for n, v in zip(filter(None, node.output), view.results, strict=True)]
+        uses += [
+            (n, v, False) for n, v in zip(filter(None, node.output), view.results, strict=True)
+        ]
         for name, value, is_parameter in uses:
             exempt = is_parameter or (name in signature and view.op == "onnx.Cast")
             found += [

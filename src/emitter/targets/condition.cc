@@ -63,7 +63,8 @@ Attr ParseValue(const Condition& condition, const std::string& text) {
   }
   if (condition.subject == Subject::kRank) {
     int64_t rank = 0;
-    Require(absl::SimpleAtoi(text, &rank) && rank >= 0, "expected a rank, but found ", Quoted(text));
+    Require(absl::SimpleAtoi(text, &rank) && rank >= 0, "expected a rank, but found ",
+            Quoted(text));
     return rank;
   }
   Require(!text.empty(), "expected a value after ", condition.name);
@@ -111,7 +112,8 @@ std::optional<Attr> AttributeOf(const Condition& condition, const Call& call) {
   const Node* operand = OperandOf(condition, call);
   if (operand == nullptr) return ImpliedAttr(call, condition.name);
   const Attr value = operand->GetValue();
-  const bool small = value.kind() != Kind::kTensor || value.as<Tensor>().size() <= kMaxKnownContents;
+  const bool small =
+      value.kind() != Kind::kTensor || value.as<Tensor>().size() <= kMaxKnownContents;
   const std::optional<std::vector<float>> numbers = small ? NumbersIn(value) : std::nullopt;
   if (!numbers) return {};
   if (numbers->empty()) return ImpliedAttr(call, condition.name);
@@ -253,7 +255,9 @@ std::optional<Condition> Condition::FittedTo(const Call& call) const {
 
 std::string Condition::ToString() const {
   if (subject == Subject::kDType) return ValuesText(values, " ");
-  const char* sign = relation == Relation::kOneOf ? "=" : relation == Relation::kAtMost ? "<=" : ">=";
+  const char* sign = relation == Relation::kOneOf    ? "="
+                     : relation == Relation::kAtMost ? "<="
+                                                     : ">=";
   return Text(name, sign, ValuesText(values, "|"));
 }
 

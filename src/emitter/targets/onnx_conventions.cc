@@ -46,7 +46,8 @@ Attr ImpliedOfWindow(const Call& call, std::string_view name, size_t spatial) {
   if (name == "strides" || name == "dilations") return ShapeVector(spatial, 1);
   if (name == "output_padding") return ShapeVector(spatial, 0);
   if (name == "pads") {
-    const bool same = IsSet(call, "auto_pad", "SAME_UPPER") || IsSet(call, "auto_pad", "SAME_LOWER");
+    const bool same =
+        IsSet(call, "auto_pad", "SAME_UPPER") || IsSet(call, "auto_pad", "SAME_LOWER");
     // Padding that the op works out for itself has no entries to hold a condition against.
     return same ? Attr("SAME") : Attr(ShapeVector(2 * spatial, 0));
   }

@@ -46,7 +46,8 @@ double CostOf(const Rules& rules, const Call& call) {
 }
 
 // `undefined` holds the listed ops that have no expander.
-std::string WhyNot(const Rules& rules, const std::vector<std::string>& undefined, const Call& call) {
+std::string WhyNot(const Rules& rules, const std::vector<std::string>& undefined,
+                   const Call& call) {
   std::vector<std::string> demands;
   for (const Condition& condition : NearestLine(rules, call)) {
     if (!condition.Holds(call)) demands.push_back(condition.Demand());

@@ -61,7 +61,8 @@ std::string Vocabulary::Fault(const std::string& op, const Condition& condition)
   std::vector<std::string> names = signature->attribute_names();
   const std::string listed = names.empty() ? "" : Text("; it has ", Join(names));
   names.insert(names.end(), operands.begin(), operands.end());
-  names.insert(names.end(), {"opset", "rank", "result", "cost", "operand0", "operand1", "operand2"});
+  names.insert(names.end(),
+               {"opset", "rank", "result", "cost", "operand0", "operand1", "operand2"});
   if (std::ranges::count(names, condition.name) > 0) return "";
   const std::string guess = DidYouMean(condition.name, names);
   return Text(op, " has no attribute ", condition.name, guess.empty() ? listed : guess);
