@@ -72,6 +72,8 @@ SERIES = [
            (0, 1), 7, 13, lambda _: 1),
     Series("ErfcRoot", "erfc(1 + x)^(1/4)", lambda x: mp.erfc(1 + x) ** 0.25,
            (0, 3), 8, 0, lambda x: 4 * mp.erfc(1 + x) ** 0.75),
+    Series("AtanhErf", "atanh(erf x) / x in z = x^2", over_x(lambda x: mp.atanh(mp.erf(x))),
+           (0, 16), 5, 0, of_square(lambda x: x * (1 - mp.erf(x) ** 2))),
     Series("ScaledTails", "2 Phi(-x) e^(x^2/2) (1 + x/4) in z = x / (4 + x)",
            scaled_tails, (0, 0.91), 0, 23),
 ]

@@ -46,24 +46,37 @@ REG_EXPANDER_FUNC("LpNormalize").Takes("x; p=2, axis=-1").ComputeInF32().SetBody
   return {x / unit / ib->Select(ib->Equal(factor, 0), 1, factor)};
 });
 
+// The "size" channels around each one, along a new axis 2.
+NodePtr NeighbouringChannels(const IrBuilder* ib, const NodePtr& x) {
+  RequireRankAtLeast(x, "an input", 2);
+  const int64_t size = PositiveAttr(ib, "size");
+  return ib->Unfold(PadAlong(ib, x, 1, (size - 1) / 2, size / 2, 0), 1, size, 1, 1);
+}
+
 // Divides x [N, C, ...] by a power of the mean square of `size` neighbouring channels.
 REG_EXPANDER_FUNC("LocalResponseNorm")
     .Takes("x; size, alpha=1e-4, beta=0.75, bias=1.0")
     .ComputeInF32()
     .SetBody(BODYFUNC(ib) {
       const auto& x = FloatInput(ib);
-      RequireRankAtLeast(x, "an input", 2);
-      const int64_t size = PositiveAttr(ib, "size");
-
-      const auto near = ib->Unfold(PadAlong(ib, x, 1, (size - 1) / 2, size / 2, 0), 1, size, 1, 1);
+      const auto near = NeighbouringChannels(ib, x);
       const auto bias = ib->attr<double>("bias");
-      const auto weight = ib->attr<double>("alpha") / static_cast<double>(size);
+      const auto weight = ib->attr<double>("alpha") / ib->attr<double>("size");
       const auto [scale, sum] = SumOfSquares(ib, near, {2}, HidesUnderflow(bias));
       // The root of the base and half of the power are in range wherever x is.
       const auto root = ib->Squeeze(ib->Sqrt(bias * scale * scale + weight * sum) / scale, 2);
       const auto half = ib->Apply("Pow", {root, ib->Scalar(ib->attr<double>("beta"), x->dtype())});
       return {x / half / half};
     });
+
+REG_EXPANDER_FUNC("LocalResponseNorm").AsPlain().ComputeInF32().SetBody(BODYFUNC(ib) {
+  const auto& x = FloatInput(ib);
+  if (x->dtype() == DType::kF16) return ib->Decline("ordinary squares overflow in f16");
+  const auto sum = ib->ReduceSum(NeighbouringChannels(ib, x * x), 2, false);
+  const auto weight = ib->attr<double>("alpha") / ib->attr<double>("size");
+  const auto base = ib->attr<double>("bias") + weight * sum;
+  return {x / ib->Apply("Pow", {base, ib->Scalar(ib->attr<double>("beta"), x->dtype())})};
+});
 
 }  // namespace
 }  // namespace expander

@@ -1,4 +1,5 @@
 // Softmax and the normalisation layers. Divisions and roots are done once for each row.
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 
@@ -9,12 +10,6 @@
 
 namespace expander {
 namespace {
-
-// Without its maximum no element of a row can overflow, and at least one does not underflow.
-NodePtr BelowMaximum(const IrBuilder* ib) {
-  const auto& x = FloatInput(ib);
-  return x - ib->ReduceMax(x, AxesOf(ib), true);
-}
 
 // `axis` may also be a list of axes, which are taken together.
 REG_EXPANDER_FUNC("Softmax").Takes("x; axis=-1").ComputeInF32().SetBody(BODYFUNC(ib) {
@@ -55,9 +50,19 @@ NodePtr ChannelParameter(const IrBuilder* ib, size_t i, int64_t axis) {
   return AlignedAt(ib, ib->Reshape(parameter, {x->dim(axis)}), axis, x->rank());
 }
 
+// `node`, fit to broadcast against y. Only where it might change the shape of y does that take an
+// op.
+NodePtr StretchedTo(const IrBuilder* ib, const NodePtr& node, const NodePtr& y) {
+  bool fits = node->rank() <= y->rank();
+  for (int64_t i = 1; fits && i <= node->rank(); ++i) {
+    fits = node->dim(-i) == 1 || node->dim(-i) == y->dim(-i);
+  }
+  return fits ? node : ib->BroadcastTo(node, y->shape());
+}
+
 // y scale + bias, where either may be null. They stretch to the shape of y, never y to theirs.
 NodePtr Affine(const IrBuilder* ib, const NodePtr& y, const NodePtr& scale, const NodePtr& bias) {
-  const auto stretched = [&](const NodePtr& node) { return ib->BroadcastTo(node, y->shape()); };
+  const auto stretched = [&](const NodePtr& node) { return StretchedTo(ib, node, y); };
   if (scale && bias) return ib->Fma(y, stretched(scale), stretched(bias));
   if (scale) return y * stretched(scale);
   return bias ? y + stretched(bias) : y;
@@ -72,67 +77,116 @@ NodePtr ScaledRstd(const IrBuilder* ib, const NodePtr& mean_square, const NodePt
   return epsilon > 0 ? ib->Minimum(rstd, ib->Minimum(1 / std::sqrt(epsilon) / scale, bound)) : rstd;
 }
 
-struct Standardized {
+// x over the root of its mean square, or its deviations over theirs.
+struct Normalized {
   NodePtr y;
-  NodePtr mean;
   NodePtr rstd;
+  // Only with deviations.
+  NodePtr mean;
   NodePtr variance;
 };
+using Normalizer = Normalized (*)(const IrBuilder* ib, const NodePtr& x, const ShapeVector& axes);
 
-Standardized Standardize(const IrBuilder* ib, const NodePtr& x, const ShapeVector& axes) {
+Normalized ByRms(const IrBuilder* ib, const NodePtr& x, const ShapeVector& axes) {
+  const auto [scale, sum] = SumOfSquares(ib, x, axes, HidesUnderflow(Epsilon(ib)));
+  const auto rstd = ScaledRstd(ib, sum / CountAlong(x, axes), scale);
+  return {x * rstd * scale, rstd * scale};
+}
+
+Normalized ByMoments(const IrBuilder* ib, const NodePtr& x, const ShapeVector& axes) {
   const ScaledMoments moments = CentralMoments(ib, x, axes, HidesUnderflow(Epsilon(ib)));
   const auto rstd = ScaledRstd(ib, moments.variance, moments.scale);
-  return {moments.deviation * rstd, moments.mean, rstd * moments.scale, moments.UnscaledVariance()};
+  return {moments.deviation * rstd, rstd * moments.scale, moments.mean, moments.UnscaledVariance()};
+}
+
+// An f16 square overflows from 256 on, so there x is measured in units of its largest magnitude.
+// Epsilon's root is the least such unit, which keeps it from overflowing in turn.
+Normalized PlainlyByRms(const IrBuilder* ib, const NodePtr& x, const ShapeVector& axes) {
+  if (x->dtype() != DType::kF16) {
+    const auto mean_square = MeanOver(ib, x * x, axes);
+    const auto root = ib->Sqrt(mean_square + Epsilon(ib));
+    return {x / root, ib->Reciprocal(root), nullptr, mean_square};
+  }
+  const double least = std::max(std::sqrt(Epsilon(ib)), TwoTo(1 - LayoutOf(x).max_exponent));
+  const auto unit = ib->Maximum(ib->ReduceMax(ib->Abs(x), axes, true), least);
+  const auto scaled = x / unit;
+  const auto padding = least / unit;
+  // Squares of at most 1 add up safely, and would underflow if each were divided first.
+  const auto mean_square = ib->ReduceSum(scaled * scaled, axes, true) / CountAlong(x, axes);
+  const auto root = ib->Sqrt(mean_square + padding * padding);
+  return {scaled / root, ib->Reciprocal(root * unit), nullptr, mean_square * unit * unit};
+}
+
+Normalized PlainlyByMoments(const IrBuilder* ib, const NodePtr& x, const ShapeVector& axes) {
+  const auto mean = MeanOver(ib, x, axes);
+  Normalized normalized = PlainlyByRms(ib, x - mean, axes);
+  normalized.mean = mean;
+  return normalized;
 }
 
 // Over the axes from `axis` on. Gives y, the mean and 1 / sqrt(variance + epsilon).
+template <Normalizer normalize>
+NodePtrList LayerNorm(const DefaultIrBuilder* ib) {
+  const auto& x = FloatInput(ib);
+  const Normalized n = normalize(ib, x, AxesFrom(ib->attr<int64_t>("axis"), x));
+  return {Affine(ib, n.y, Parameter(ib, 1), Parameter(ib, 2)), n.mean, n.rstd};
+}
+
 REG_EXPANDER_FUNC("LayerNorm")
     .Takes("x, scale?, bias?; axis=-1, epsilon=1e-5")
     .ComputeInF32()
-    .SetBody(BODYFUNC(ib) {
-      const auto& x = FloatInput(ib);
-      const auto [y, mean, rstd, variance] =
-          Standardize(ib, x, AxesFrom(ib->attr<int64_t>("axis"), x));
-      return {Affine(ib, y, Parameter(ib, 1), Parameter(ib, 2)), mean, rstd};
-    });
+    .SetBody(LayerNorm<ByMoments>);
+REG_EXPANDER_FUNC("LayerNorm").AsPlain().ComputeInF32().SetBody(LayerNorm<PlainlyByMoments>);
 
 // Over the axes from `axis` on. Gives y and 1 / sqrt(mean(x^2) + epsilon).
+template <Normalizer normalize>
+NodePtrList RmsNorm(const DefaultIrBuilder* ib) {
+  const auto& x = FloatInput(ib);
+  const Normalized n = normalize(ib, x, AxesFrom(ib->attr<int64_t>("axis"), x));
+  return {Affine(ib, n.y, Parameter(ib, 1), nullptr), n.rstd};
+}
+
 REG_EXPANDER_FUNC("RMSNorm")
     .Takes("x, scale?; axis=-1, epsilon=1e-5")
     .ComputeInF32()
-    .SetBody(BODYFUNC(ib) {
-      const auto& x = FloatInput(ib);
-      const ShapeVector axes = AxesFrom(ib->attr<int64_t>("axis"), x);
-      const auto [scale, sum] = SumOfSquares(ib, x, axes, HidesUnderflow(Epsilon(ib)));
-      const auto rstd = ScaledRstd(ib, sum / CountAlong(x, axes), scale);
-      return {Affine(ib, x * rstd * scale, Parameter(ib, 1), nullptr), rstd * scale};
-    });
+    .SetBody(RmsNorm<ByRms>);
+REG_EXPANDER_FUNC("RMSNorm").AsPlain().ComputeInF32().SetBody(RmsNorm<PlainlyByRms>);
 
 // x is [N, C, ...], and scale and bias are per channel. The mean and rstd are [N, groups].
+template <Normalizer normalize>
+NodePtrList GroupNorm(const DefaultIrBuilder* ib) {
+  const auto& x = FloatInput(ib);
+  RequireRankAtLeast(x, "an input", 2);
+  const auto groups = ib->attr<SymInt>("groups");
+  Require(groups.max() > 0 && !ProvablyDifferent(Mod(x->dim(1), groups), 0), "the ", x->dim(1),
+          " channels do not divide into ", groups, " groups");
+  const auto by_group = [&](const NodePtr& node, int64_t axis) -> NodePtr {
+    if (!node) return nullptr;
+    Dims shape = node->shape();
+    shape[axis] = FloorDiv(shape[axis], groups);
+    shape.insert(shape.begin() + axis, groups);
+    return ib->Reshape(node, shape);
+  };
+  const auto grouped = by_group(x, 1);
+  const Normalized n = normalize(ib, grouped, AxesFrom(2, grouped));
+  const auto scaled = Affine(ib, n.y, by_group(ChannelParameter(ib, 1, 1), 0),
+                             by_group(ChannelParameter(ib, 2, 1), 0));
+  const Dims per_group = {x->dim(0), groups};
+  return {ib->Reshape(scaled, x->shape()), ib->Reshape(n.mean, per_group),
+          ib->Reshape(n.rstd, per_group)};
+}
+
 REG_EXPANDER_FUNC("GroupNorm")
     .Takes("x, scale?, bias?; groups, epsilon=1e-5")
     .ComputeInF32()
-    .SetBody(BODYFUNC(ib) {
-      const auto& x = FloatInput(ib);
-      RequireRankAtLeast(x, "an input", 2);
-      const auto groups = ib->attr<SymInt>("groups");
-      Require(groups.max() > 0 && !ProvablyDifferent(Mod(x->dim(1), groups), 0), "the ", x->dim(1),
-              " channels do not divide into ", groups, " groups");
-      const auto by_group = [&](const NodePtr& node, int64_t axis) -> NodePtr {
-        if (!node) return nullptr;
-        Dims shape = node->shape();
-        shape[axis] = FloorDiv(shape[axis], groups);
-        shape.insert(shape.begin() + axis, groups);
-        return ib->Reshape(node, shape);
-      };
-      const auto grouped = by_group(x, 1);
-      const auto [y, mean, rstd, variance] = Standardize(ib, grouped, AxesFrom(2, grouped));
-      const auto scaled = Affine(ib, y, by_group(ChannelParameter(ib, 1, 1), 0),
-                                 by_group(ChannelParameter(ib, 2, 1), 0));
-      const Dims per_group = {x->dim(0), groups};
-      return {ib->Reshape(scaled, x->shape()), ib->Reshape(mean, per_group),
-              ib->Reshape(rstd, per_group)};
-    });
+    .SetBody(GroupNorm<ByMoments>);
+REG_EXPANDER_FUNC("GroupNorm").AsPlain().ComputeInF32().SetBody(GroupNorm<PlainlyByMoments>);
+
+// What BatchNorm multiplies each channel by.
+NodePtr ChannelFactor(const IrBuilder* ib, int64_t axis) {
+  const auto factor = ib->Rsqrt(ChannelParameter(ib, 4, axis) + Epsilon(ib));
+  return ib->has_input(1) ? factor * ChannelParameter(ib, 1, axis) : factor;
+}
 
 // The mean is subtracted first: folded into the bias, it would cancel when it dwarfs the deviation.
 REG_EXPANDER_FUNC("BatchNorm")
@@ -141,23 +195,37 @@ REG_EXPANDER_FUNC("BatchNorm")
     .SetBody(BODYFUNC(ib) {
       const auto& x = FloatInput(ib);
       const int64_t axis = NormalizeAxis(ib->attr<int64_t>("axis"), x->rank());
-      auto factor = ib->Rsqrt(ChannelParameter(ib, 4, axis) + Epsilon(ib));
-      if (ib->has_input(1)) factor = factor * ChannelParameter(ib, 1, axis);
+      const auto factor = ChannelFactor(ib, axis);
       return {Affine(ib, x - ChannelParameter(ib, 3, axis), factor, ChannelParameter(ib, 2, axis))};
     });
 
+REG_EXPANDER_FUNC("BatchNorm").AsPlain().ComputeInF32().SetBody(BODYFUNC(ib) {
+  const auto& x = FloatInput(ib);
+  const int64_t axis = NormalizeAxis(ib->attr<int64_t>("axis"), x->rank());
+  const auto factor = ChannelFactor(ib, axis);
+  const auto shift = ChannelParameter(ib, 3, axis) * factor;
+  return {Affine(ib, x, factor, ib->has_input(2) ? ChannelParameter(ib, 2, axis) - shift : -shift)};
+});
+
 // By the batch's own statistics. Gives y, and each channel's mean, biased variance and rstd.
+template <Normalizer normalize>
+NodePtrList BatchNormTraining(const DefaultIrBuilder* ib) {
+  const auto& x = FloatInput(ib);
+  RequireRankAtLeast(x, "an input", 2);
+  const int64_t axis = NormalizeAxis(ib->attr<int64_t>("axis"), x->rank());
+  const Normalized n = normalize(ib, x, AxesOtherThan(axis, x));
+  return {Affine(ib, n.y, ChannelParameter(ib, 1, axis), ChannelParameter(ib, 2, axis)),
+          Flattened(ib, n.mean), Flattened(ib, n.variance), Flattened(ib, n.rstd)};
+}
+
 REG_EXPANDER_FUNC("BatchNormTraining")
     .Takes("x, scale?, bias?; axis=1, epsilon=1e-5")
     .ComputeInF32()
-    .SetBody(BODYFUNC(ib) {
-      const auto& x = FloatInput(ib);
-      RequireRankAtLeast(x, "an input", 2);
-      const int64_t axis = NormalizeAxis(ib->attr<int64_t>("axis"), x->rank());
-      const auto [y, mean, rstd, variance] = Standardize(ib, x, AxesOtherThan(axis, x));
-      return {Affine(ib, y, ChannelParameter(ib, 1, axis), ChannelParameter(ib, 2, axis)),
-              Flattened(ib, mean), Flattened(ib, variance), Flattened(ib, rstd)};
-    });
+    .SetBody(BatchNormTraining<ByMoments>);
+REG_EXPANDER_FUNC("BatchNormTraining")
+    .AsPlain()
+    .ComputeInF32()
+    .SetBody(BatchNormTraining<PlainlyByMoments>);
 
 // Unlike in the other norms, epsilon is added to the deviation and not to its square.
 REG_EXPANDER_FUNC("MeanVarianceNorm")
@@ -170,6 +238,13 @@ REG_EXPANDER_FUNC("MeanVarianceNorm")
       const auto padding = ib->Maximum(Epsilon(ib) * moments.scale, least);
       return {moments.deviation / (ib->Sqrt(moments.variance) + padding)};
     });
+
+REG_EXPANDER_FUNC("MeanVarianceNorm").AsPlain().ComputeInF32().SetBody(BODYFUNC(ib) {
+  const auto& x = FloatInput(ib);
+  if (x->dtype() == DType::kF16) return ib->Decline("epsilon underflows in f16");
+  const NodePtrList moments = ib->Emit("Moments", {x}, PassOn(ib, {"axis"}, {{"keepdims", true}}));
+  return {(x - moments[0]) / (moments[2] + Epsilon(ib))};
+});
 
 }  // namespace
 }  // namespace expander

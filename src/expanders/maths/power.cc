@@ -8,12 +8,6 @@
 namespace expander {
 namespace {
 
-NodePtr RepeatedProduct(const IrBuilder* ib, const NodePtr& a, int64_t count) {
-  if (count <= 1) return count == 1 ? a : ib->Full(a->shape(), 1, a->dtype());
-  const auto even_part = RepeatedProduct(ib, a * a, count / 2);
-  return count % 2 == 0 ? even_part : even_part * a;
-}
-
 // The exponents that models use, in an op or two; null for any other.
 NodePtr PowerByConstant(const IrBuilder* ib, const NodePtr& a, double b) {
   // Each product of floats adds a rounding error.

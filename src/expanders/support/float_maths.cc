@@ -33,6 +33,12 @@ std::optional<Tensor> KnownScalar(const NodePtr& x) {
 
 double TwoTo(int n) { return std::ldexp(1.0, n); }
 
+NodePtr RepeatedProduct(const IrBuilder* ib, const NodePtr& a, int64_t count) {
+  if (count <= 1) return count == 1 ? a : ib->Full(a->shape(), 1, a->dtype());
+  const auto even_part = RepeatedProduct(ib, a * a, count / 2);
+  return count % 2 == 0 ? even_part : even_part * a;
+}
+
 NodePtr Horner(const IrBuilder* ib, const Series& series, const NodePtr& x) {
   const auto& terms = x->dtype() == DType::kF64 ? series.f64 : series.f32;
   NodePtr sum;

@@ -2,6 +2,7 @@
 #ifndef EXPANDER_EXPANDERS_SUPPORT_FLOAT_MATHS_H_
 #define EXPANDER_EXPANDERS_SUPPORT_FLOAT_MATHS_H_
 
+#include <cstdint>
 #include <limits>
 #include <numbers>
 #include <optional>
@@ -39,6 +40,9 @@ std::optional<Tensor> KnownScalar(const NodePtr& x);
 
 // 2^n.
 double TwoTo(int n);
+
+// a^count by repeated squaring, for a count of 0 or more.
+NodePtr RepeatedProduct(const IrBuilder* ib, const NodePtr& a, int64_t count);
 
 // The series at `x`, in the precision of `x`, by Horner's rule.
 NodePtr Horner(const IrBuilder* ib, const Series& series, const NodePtr& x);

@@ -122,6 +122,10 @@ inline constexpr Series kErfcRootSeries = {.f32 = {0.62976956, -0.41549042, 0.00
                                                    0.050438497, -0.002837823, -0.006581958,
                                                    0.0020205877, -0.00019236209}};
 
+// atanh(erf x) / x in z = x^2 on [0, 16], within 3e-06.
+inline constexpr Series kAtanhErfSeries = {
+    .f32 = {1.128358, 0.102934204, -0.00049885316, -0.00041414372, 3.2103733e-05}};
+
 // 2 Phi(-x) e^(x^2/2) (1 + x/4) in z = x / (4 + x) on [0, 0.91], within 1e-17.
 inline constexpr Series kScaledTailsSeries = {.f64 = {1.0,
                                                       -2.1915382432114514,

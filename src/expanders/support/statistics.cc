@@ -49,6 +49,15 @@ SymInt CountAlong(const NodePtr& x, const ShapeVector& axes) {
   return count;
 }
 
+NodePtr MeanOver(const IrBuilder* ib, const NodePtr& x, const ShapeVector& axes) {
+  return ib->Apply("ReduceMean", {x}, {{"axis", axes}, {"keepdims", true}});
+}
+
+NodePtr BelowMaximum(const IrBuilder* ib) {
+  const auto& x = FloatInput(ib);
+  return x - ib->ReduceMax(x, AxesOf(ib), true);
+}
+
 // A second sum, at a smaller scale, stands in for one that overflowed.
 NodePtr MeanInRange(const IrBuilder* ib, NodePtrList terms,
                     const std::function<NodePtr(const NodePtrList&)>& mean) {

@@ -17,6 +17,11 @@ ShapeVector AxesOf(const IrBuilder* ib);
 NodePtr ApplyKeepDims(const IrBuilder* ib, const NodePtr& kept);
 // How many elements of `x` a reduction over `axes` combines.
 SymInt CountAlong(const NodePtr& x, const ShapeVector& axes);
+// The composite mean, which a target may have an op for.
+NodePtr MeanOver(const IrBuilder* ib, const NodePtr& x, const ShapeVector& axes);
+// The first operand less its maximum over `AxesOf`. No exponential of such a row can overflow, and
+// at least one does not underflow.
+NodePtr BelowMaximum(const IrBuilder* ib);
 
 // `mean(terms)`, for a function that is linear in them, also where its sum alone would overflow.
 NodePtr MeanInRange(const IrBuilder* ib, NodePtrList terms,
