@@ -139,6 +139,9 @@ class IrBuilder {
   // In a form (see `RegHelper::AsForm`): `op` gives the results of the op being expanded, and takes
   // over their types. It is not expanded further, so this declines unless the target takes it.
   NodePtrList EmitInstead(std::string op, NodePtrList operands, Attrs attrs = {}) const;
+  // For the library's own expanders; not promised. As `Emit`, but empty unless the target takes the
+  // op or one of its forms. A form that is running is not tried again.
+  NodePtrList EmitWhole(std::string op, NodePtrList operands, Attrs attrs = {}) const;
 
   // ---- Element-wise meta-ops. Operands broadcast, and must share one dtype. ----
 
@@ -262,6 +265,7 @@ class IrBuilder {
  private:
   const Attr& RequiredAttr(std::string_view key) const;
   ExpansionContext& context() const;
+  Call CallOf(std::string op, NodePtrList operands, Attrs attrs) const;
   NodePtr EmitMeta(MetaOp op, NodePtrList operands, std::initializer_list<Param> params) const;
   NodePtrList Unify(std::initializer_list<Operand> operands) const;
 

@@ -2,12 +2,14 @@
 #ifndef EXPANDER_TARGET_H_
 #define EXPANDER_TARGET_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -19,6 +21,16 @@ namespace expander {
 // plain one is the shortest that is stable on ordinary values, and lets passes reassociate.
 enum class Formulas { kGuarded, kPlain };
 
+// Wraps a predicate whose answer depends only on the op, its attributes, its types and its constant
+// operands, as does the target's cost. The driver then expands like ops only once.
+struct PurePredicate {
+  std::function<bool(const Call&)> test;
+  // Set where `test` holds for every meta-op, whatever its types, and for nothing else.
+  bool takes_just_meta_ops = false;
+
+  bool operator()(const Call& call) const { return test(call); }
+};
+
 struct Target {
   // Shown in messages.
   std::string name;
@@ -28,7 +40,8 @@ struct Target {
   std::function<bool(const Call&)> is_legal;
   // Optional: why not, such as "the target takes Exp for f16, f32 only".
   std::function<std::string(const Call&)> why_not;
-  // Optional: what a legal op costs, for the choice among ways to write another. The default is 1.
+  // Optional: the weight of a legal op, usually 1. With it, an op is written in the cheapest of its
+  // ways, and without it in the first that reaches the target.
   std::function<double(const Call&)> cost;
 
   // The dtypes that tensors may have; empty for all.
@@ -45,6 +58,14 @@ struct Target {
   std::function<std::string(const Call&)> line_for;
   // What looks like a slip in the target's file, each with its line number.
   std::vector<std::string> warnings;
+
+  bool is_pure() const { return is_legal.target<PurePredicate>() != nullptr; }
+  // A copy with a predicate that builds on this one's, and so is pure if this one's is.
+  Target WithPredicate(std::function<bool(const Call&)> predicate) const {
+    Target copy = *this;
+    copy.is_legal = is_pure() ? PurePredicate{std::move(predicate)} : std::move(predicate);
+    return copy;
+  }
 };
 
 // "primitives" (every meta-op), "cpu", "onnx", "opencv" and so on.
@@ -60,6 +81,13 @@ absl::StatusOr<Target> LoadTarget(const std::string& name_or_path);
 // Expands ops straight into a host's IR. The host sees only live nodes that the target takes.
 class Driver {
  public:
+  struct CallOptions {
+    // How many results are wanted; with 0, as many as the op gives.
+    size_t num_results = 0;
+    // Values in the host's scope whose shapes or contents hold sizes that the operands do not.
+    NodePtrList size_sources;
+  };
+
   // `host` must outlive the driver.
   Driver(Emitter& host, Target target);
   ~Driver();
@@ -67,6 +95,8 @@ class Driver {
   // `operands` and the results are the host's nodes. On failure nothing has been emitted, unless
   // the host itself threw. The driver holds on to those results that are sizes.
   absl::StatusOr<NodePtrList> Expand(std::string op, const NodePtrList& operands, Attrs attrs = {});
+  absl::StatusOr<NodePtrList> Expand(std::string op, const NodePtrList& operands, Attrs attrs,
+                                     const CallOptions& options);
 
  private:
   class Impl;

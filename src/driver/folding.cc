@@ -35,10 +35,9 @@ constexpr int64_t kFinestFraction = 64;
 bool IsExact(const Fraction& x) { return kFinestFraction % x.denominator == 0; }
 
 std::optional<Fractions> FractionsOf(const NodePtr& node) {
-  const Known& known = Traced(node).known;
-  if (!known.tensor) return known.symbolic;
-  const Tensor& tensor = *known.tensor;
-  if (tensor.size() > kMaxKnownContents) return {};
+  if (!Traced(node).is_constant()) return Traced(node).symbolic();
+  if (!IsSmall(node->shape(), kMaxKnownContents)) return {};
+  const Tensor& tensor = *Traced(node).known().tensor;
   Fractions elements;
   for (int64_t i = 0; i < tensor.size(); ++i) {
     if (!IsFloat(tensor.dtype())) {
@@ -150,7 +149,7 @@ std::optional<Fractions> FoldMovement(MetaOp op, const Call& call,
     positions.push_back(Tensor::FromInts(DType::kI64, call.operands[i]->GetShape(), numbers));
   }
   if (op == Gather || op == Scatter) {
-    const std::optional<Tensor>& indices = Traced(call.operands[1]).known.tensor;
+    const std::optional<Tensor>& indices = Traced(call.operands[1]).known().tensor;
     if (!indices) return {};
     positions[1] = *indices;
   }
@@ -220,13 +219,10 @@ bool IsIdentity(MetaOp op, const Call& call) {
 
 std::optional<Tensor> FoldConstants(MetaOp op, const Call& call) {
   const TensorType& type = call.result_types.front();
-  std::vector<Tensor> operands;
   int64_t largest = 0;
   for (const NodePtr& operand : call.operands) {
-    const std::optional<Tensor>& tensor = Traced(operand).known.tensor;
-    if (!tensor) return {};
-    operands.push_back(*tensor);
-    largest = std::max(largest, tensor->size());
+    if (!Traced(operand).is_constant()) return {};
+    largest = std::max(largest, Product(operand->shape()).constant());
   }
   if (InfoOf(op).op_class == OpClass::kEffect || HasSymbolicAttrs(call)) return {};
   // A reshaped weight shares its bytes, so it costs nothing at any size.
@@ -234,6 +230,9 @@ std::optional<Tensor> FoldConstants(MetaOp op, const Call& call) {
       op == Reshape ||
       (largest <= kMaxFoldedElements && IsSmall(*type.shape, std::max(largest, kMaxKnownContents)));
   if (!affordable) return {};
+  std::vector<Tensor> operands;
+  operands.reserve(call.operands.size());
+  for (const NodePtr& operand : call.operands) operands.push_back(*Traced(operand).known().tensor);
   // An index out of range is left for the run to report: the op may lie in a branch not taken.
   const absl::StatusOr<Tensor> result =
       Catching([&] { return Evaluate(op, operands, call.attrs); });
@@ -259,7 +258,7 @@ std::optional<Fractions> FoldSizes(MetaOp op, const Call& call) {
     for (const SymInt& size : sizes) elements.push_back({size});
     return elements;
   }
-  const auto symbolic = [](const NodePtr& x) { return Traced(x).known.symbolic.has_value(); };
+  const auto symbolic = [](const NodePtr& x) { return Traced(x).symbolic().has_value(); };
   const TensorType& type = call.result_types.front();
   const bool followed =
       HoldsSizes(type.dtype) || type.dtype == DType::kF32 || type.dtype == DType::kF64;

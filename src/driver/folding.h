@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "driver/trace.h"
+#include "driver/trace_node.h"
 
 namespace expander {
 

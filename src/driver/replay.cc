@@ -1,32 +1,9 @@
-// From a trace to the host's IR.
-#include <algorithm>
+#include "driver/replay.h"
 
-#include "driver/trace.h"
-#include "llvm/ADT/STLExtras.h"
+#include <utility>
 
 namespace expander {
 namespace {
-
-void MarkLive(const NodePtrList& nodes) {
-  for (const NodePtr& node : nodes) {
-    TraceNode& traced = Traced(node);
-    traced.live = true;
-    if (traced.sequence && !traced.computed) MarkLive(*traced.sequence);
-  }
-}
-
-void MarkLive(std::vector<Step>& steps) {
-  for (Step& step : llvm::reverse(steps)) {
-    step.live = step.pinned ||
-                std::ranges::any_of(step.results, [](const NodePtr& x) { return Traced(x).live; });
-    if (!step.live) continue;
-    MarkLive(step.call.operands);
-    for (TraceBlock& block : step.blocks) {
-      MarkLive(block.results);
-      MarkLive(block.steps);
-    }
-  }
-}
 
 class Replayer {
  public:
@@ -50,8 +27,7 @@ class Replayer {
   }
 
   static void Bind(const NodePtrList& nodes, const NodePtrList& hosts) {
-    Require(hosts.size() >= nodes.size(), "the host gave ", hosts.size(), " nodes where ",
-            nodes.size(), " are needed");
+    RequireHostNodes(hosts, nodes.size());
     for (size_t i = 0; i < nodes.size(); ++i) Traced(nodes[i]).host = hosts[i];
   }
 
@@ -88,25 +64,25 @@ class Replayer {
 
 }  // namespace
 
-void RequireTensor(const NodePtr& node) {
-  if (Traced(node).sequence && !Traced(node).computed)
-    throw Unsupported("a sequence can only be used inside a graph");
+void RequireHostNodes(const NodePtrList& given, size_t count) {
+  Require(given.size() >= count, "the host gave ", given.size(), " nodes where ", count,
+          " are needed");
+}
+
+Attr ConstantOf(const TraceNode& node) {
+  return node.is_constant() ? Attr(*node.known().tensor) : Attr();
 }
 
 NodePtr HostNode(const NodePtr& node, Emitter& host) {
   TraceNode& traced = Traced(node);
   if (traced.host) return traced.host;
-  RequireTensor(node);
-  Require(traced.known.tensor || traced.dtype() == DType::kNone, "a node of ", traced.type(),
+  if (traced.is_loose_sequence()) throw Unsupported("a sequence can only be used inside a graph");
+  Require(traced.is_constant() || traced.dtype() == DType::kNone, "a node of ", traced.type(),
           " was used outside the body or sub-graph that made it");
-  traced.host = host.EmitValue(traced.known.tensor ? Attr(*traced.known.tensor) : Attr());
+  traced.host = host.EmitValue(ConstantOf(traced));
   return traced.host;
 }
 
-void Replay(std::vector<Step>& steps, const NodePtrList& roots, Emitter& host) {
-  MarkLive(roots);
-  MarkLive(steps);
-  Replayer(host).Run(steps);
-}
+void Replay(std::vector<Step>& steps, Emitter& host) { Replayer(host).Run(steps); }
 
 }  // namespace expander

@@ -1,74 +1,85 @@
 #include "driver/trace.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
+#include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/SaveAndRestore.h"
+#include "support/strings.h"
 
 namespace expander {
+namespace {
 
-ValuePtr TraceNode::GetValue() const {
-  return value || !known.tensor ? value : Attr(*known.tensor);
+class Liveness {
+ public:
+  void Need(const NodePtrList& nodes) {
+    for (const NodePtr& node : nodes) {
+      needed_.insert(node.get());
+      if (Traced(node).is_loose_sequence()) Need(*node->members());
+    }
+  }
+
+  void Mark(std::span<Step> steps) {
+    const auto is_needed = [&](const NodePtr& x) { return needed_.contains(x.get()); };
+    for (Step& step : llvm::reverse(steps)) {
+      step.live = step.pinned || std::ranges::any_of(step.results, is_needed);
+      if (!step.live) continue;
+      Need(step.call.operands);
+      for (TraceBlock& block : step.blocks) {
+        Need(block.results);
+        Mark(block.steps);
+      }
+    }
+  }
+
+ private:
+  absl::flat_hash_set<const Node*> needed_;
+};
+
+template <typename T>
+std::vector<T> CutOff(std::vector<T>& items, size_t count) {
+  const auto first = items.begin() + static_cast<ptrdiff_t>(count);
+  std::vector<T> cut(std::make_move_iterator(first), std::make_move_iterator(items.end()));
+  items.erase(first, items.end());
+  return cut;
 }
 
-std::optional<Dims> TraceNode::contents() const {
-  if (IsFloat(dtype())) return {};
-  if (!known.symbolic) return Node::contents();
-  Dims sizes;
-  for (const Fraction& element : *known.symbolic) sizes.push_back(element.numerator);
-  return sizes;
-}
+}  // namespace
 
-TraceNode& Traced(const NodePtr& node) {
-  Node& any = *node.operator->();
-  Require(typeid(any) == typeid(TraceNode), "a node of another emitter was used");
-  return static_cast<TraceNode&>(any);
-}
-
-NodePtr Unbound(const NodePtr& node) {
-  return Traced(node).bound_input ? Traced(node).bound_input : node;
+bool HasRegion(const Call& call) {
+  return std::ranges::any_of(llvm::make_second_range(call.attrs), IsRegion);
 }
 
 bool AnyAssigns(std::span<const Step> steps) {
   return std::ranges::any_of(steps, [](const Step& step) { return step.call.assigns; });
 }
 
-FailurePtr FailureOf(const NodePtrList& nodes) {
-  for (const NodePtr& node : nodes) {
-    const TraceNode& traced = Traced(node);
-    if (traced.failure) return traced.failure;
-    if (!traced.sequence || traced.computed) continue;
-    if (FailurePtr failure = FailureOf(*traced.sequence)) return failure;
+void MarkLive(std::span<Step> steps, const NodePtrList& roots) {
+  Liveness liveness;
+  liveness.Need(roots);
+  liveness.Mark(steps);
+}
+
+NodePtr Trace::NewNode(TensorType type) {
+  if (budget.source != nullptr && ++budget.nodes > budget.limit) {
+    throw LimitError(Text("node ", Quoted(budget.source->source()),
+                          ": the expansion makes more than ", budget.limit, " nodes"));
   }
-  return nullptr;
+  return std::make_shared<TraceNode>(emitter_, std::move(type));
 }
 
-std::vector<TensorType> TypesOf(const NodePtrList& nodes) {
-  std::vector<TensorType> types;
-  for (const NodePtr& node : nodes) types.push_back(node->type());
-  return types;
+Trace::Tail Trace::RollBack(Mark mark) {
+  return {CutOff(steps_, mark.steps), symbols_.Truncate(mark.symbols),
+          CutOff(stuck_ops_, mark.stuck_ops)};
 }
 
-void Trace::RollBack(Mark mark) {
-  stuck_ops_.resize(mark.stuck_ops);
-  steps_.resize(mark.steps);
-  ForgetSymbols(mark.symbols);
-}
-
-void Trace::ForgetSymbols(size_t count) {
-  for (; symbols_.size() > count; symbols_.pop_back()) symbol_index_.erase(symbols_.back().name);
-}
-
-FailurePtr Trace::PinnedFailure(Mark mark) const {
-  for (size_t i = mark.steps; i < steps_.size(); ++i) {
-    if (!steps_[i].pinned) continue;
-    if (FailurePtr failure = FailureOf(steps_[i].results)) return failure;
-  }
-  return nullptr;
-}
-
-FailurePtr Trace::StuckSince(Mark mark) const {
-  return stuck_ops_.size() > mark.stuck_ops ? stuck_ops_[mark.stuck_ops] : nullptr;
+void Trace::Restore(Tail tail) {
+  std::ranges::move(tail.steps, std::back_inserter(steps_));
+  std::ranges::move(tail.stuck_ops, std::back_inserter(stuck_ops_));
+  for (SymbolSource& source : tail.symbols) symbols_.Define(std::move(source));
 }
 
 std::vector<Step> Trace::Nest(const std::function<void()>& fill) {
@@ -77,64 +88,24 @@ std::vector<Step> Trace::Nest(const std::function<void()>& fill) {
   const auto leave = llvm::make_scope_exit([&, count = symbols_.size()] {
     --depth_;
     steps_ = std::move(outer);
-    ForgetSymbols(count);
+    symbols_.Truncate(count);
   });
   fill();
   return std::move(steps_);
 }
 
-const SymbolSource* Trace::Find(const std::string& symbol) const {
-  const auto found = symbol_index_.find(symbol);
-  return found != symbol_index_.end() ? &symbols_[found->second] : nullptr;
+void Trace::DryRun(const std::function<void()>& work) {
+  const llvm::SaveAndRestore only_types(typing, true);
+  const auto roll_back = llvm::make_scope_exit([this, start = mark()] { RollBack(start); });
+  work();
 }
 
-void Trace::Define(SymbolSource source) {
-  const auto [entry, added] = symbol_index_.try_emplace(source.name, symbols_.size());
-  if (added) symbols_.emplace_back();
-  symbols_[entry->second] = std::move(source);
-}
-
-bool Trace::DefineAxes(const NodePtr& node) {
-  if (!node->type().shape) return false;
-  const size_t before = symbols_.size();
-  for (int64_t axis = 0; axis < node->rank(); ++axis) {
-    const SymInt& dim = node->dim(axis);
-    if (dim.kind() != SymInt::Kind::kSymbol || Find(dim.name()) != nullptr) continue;
-    Define({dim.name(), node, SymbolSource::Kind::kAxis, axis, Traced(node).facts});
+FailurePtr Trace::FailureSince(Mark mark, const NodePtrList& results) const {
+  FailurePtr failure = FailureOf(results);
+  for (size_t i = mark.steps; !failure && i < steps_.size(); ++i) {
+    if (steps_[i].pinned) failure = FailureOf(steps_[i].results);
   }
-  return symbols_.size() > before;
-}
-
-SymInt Trace::FreshSymbol(char prefix) {
-  std::string name;
-  do {
-    name = Text(prefix, "n", next_symbol_++);
-  } while (Find(name) != nullptr);
-  return SymInt::Symbol(std::move(name));
-}
-
-bool Trace::InScope(const SymInt& size) const {
-  return size.is_constant() || std::ranges::all_of(size.symbols(), [&](const SymInt& symbol) {
-           return Find(symbol.name()) != nullptr;
-         });
-}
-
-void Trace::Adopt(std::vector<TensorType>& types) {
-  std::unordered_map<std::string, SymInt> fresh;
-  for (TensorType& type : types) {
-    if (!type.shape) continue;
-    for (SymInt& dim : *type.shape) {
-      if (!InScope(dim)) dim = fresh.try_emplace(dim.ToString(), FreshSymbol('?')).first->second;
-    }
-  }
-}
-
-Facts Trace::FactsOf(const SymInt& size) const {
-  Facts facts = 0;
-  for (const SymInt& symbol : size.symbols()) {
-    if (const SymbolSource* source = Find(symbol.name())) facts |= source->facts;
-  }
-  return facts;
+  return failure;
 }
 
 }  // namespace expander

@@ -1,80 +1,37 @@
-// Nodes, meta-ops and steps; and what expanders may ask about values.
 #include "driver/tracer.h"
 
 #include <algorithm>
-#include <new>
+#include <memory>
 #include <utility>
 
+#include "driver/composites.h"
+#include "driver/control_flow.h"
 #include "driver/folding.h"
-#include "ir/graph_walk.h"
 #include "ir/meta_op_table.h"
 #include "ir/shapes.h"
 #include "llvm/Support/SaveAndRestore.h"
-#include "support/limits.h"
-#include "support/strings.h"
 
 namespace expander {
 
-std::string ChainOf(const Call& call) { return ChainOf(call.provenance.get(), call.op); }
-
-void RethrowAt(const Call& call) {
-  const auto placed = [&](std::string_view what) {
-    return PlacedError(
-        Text("node ", Quoted(call.provenance->source()), ": ", ChainOf(call), ": ", what));
-  };
-  try {
-    throw;
-  } catch (const PlacedError&) {
-    throw;
-  } catch (const Unsupported&) {
-    throw;
-  } catch (const std::bad_alloc&) {
-    throw;
-  } catch (const std::exception& error) {
-    throw placed(error.what());
-  } catch (...) {
-    throw placed("the expander threw something that is not an exception");
-  }
-}
-
-FailurePtr CurrentDecline(const Call& call) {
-  try {
-    throw;
-  } catch (const PlacedDecline& decline) {
-    return std::make_shared<Failure>(decline.what(), "", decline.needs());
-  } catch (const Declined& decline) {
-    return std::make_shared<Failure>(Text(ChainOf(call), ": ", decline.what()), "",
-                                     decline.needs());
-  } catch (const Unsupported& error) {
-    return std::make_shared<Failure>(Text(ChainOf(call), ": ", error.what()));
-  }
-}
-
-Tracer::Tracer(Target target, Options options)
-    : target_(std::move(target)), options_(std::move(options)) {
-  Require(target_.is_legal != nullptr, "the target has no predicate");
-  builder_.Init(Borrow(this), nullptr, nullptr, target_.processor);
-  frames_.push_back({.provenance = std::make_shared<Provenance>("sizes")});
-}
-
-NodePtr Tracer::NewNode(TensorType type) {
-  if (outermost_source_ && ++nodes_made_ > options_.max_nodes) {
-    throw LimitError(Text("node ", Quoted(outermost_source_->source()),
-                          ": the expansion makes more than ", options_.max_nodes, " nodes"));
-  }
-  return std::make_shared<TraceNode>(this, std::move(type));
+Tracer::Tracer(const Target& target, Options options)
+    : target_(target),
+      options_(std::move(options)),
+      trace_(this, options_.freshness),
+      search_(*this, trace_, target, options_.explain) {
+  Require(target.is_legal != nullptr, "the target has no predicate");
+  builder_.Init(Borrow(this), nullptr, nullptr, target.processor);
 }
 
 NodePtr Tracer::Constant(Tensor tensor) {
-  NodePtr node = NewNode(tensor.type());
-  Traced(node).known.tensor = std::move(tensor);
+  NodePtr node = trace_.NewNode(tensor.type());
+  Traced(node).set_known({.tensor = std::move(tensor)});
   return node;
 }
 
 NodePtr Tracer::SizesNode(const TensorType& type, std::vector<Fraction> elements) {
-  NodePtr node = NewNode(type);
-  for (const Fraction& element : elements) Traced(node).facts |= trace_.FactsOf(element.numerator);
-  Traced(node).known.symbolic = std::move(elements);
+  NodePtr node = trace_.NewNode(type);
+  for (const Fraction& x : elements) Traced(node).facts |= symbols().FactsOf(x.numerator);
+  Traced(node).set_known({.symbolic = std::move(elements)});
   const Dims sizes = *node->contents();
   if (!IsStatic(sizes)) return node;
   return Constant(Tensor::FromInts(type.dtype, node->GetShape(), StaticShape(sizes)));
@@ -85,36 +42,50 @@ NodePtr Tracer::EmitValue(const ValuePtr& value) {
   if (std::optional<Tensor> tensor = TensorOf(value)) {
     node = Constant(*std::move(tensor));
   } else if (!value) {
-    node = NewNode({DType::kNone});
+    node = trace_.NewNode({DType::kNone});
   } else if (const auto sizes = Catching([&] { return value.as<Dims>(); });
              sizes.ok() && value.kind() != Attr::Kind::kDType) {
     node = value.kind() == Attr::Kind::kList ? builder_.Sizes(*sizes)
                                              : builder_.Scalar(value, DType::kI64);
   } else {
-    node = NewNode({DType::kOpaque, std::nullopt, "value"});
+    node = trace_.NewNode({DType::kOpaque, std::nullopt, "value"});
   }
-  Traced(node).value = value;
+  Traced(node).set_value(value);
   return node;
 }
 
 NodePtr Tracer::Import(const NodePtr& host) {
-  NodePtr node = NewNode(host->type());
+  NodePtr node = trace_.NewNode(host->type());
   TraceNode& traced = Traced(node);
-  traced.host = host;
-  traced.value = host->GetValue();
-  traced.known.tensor = TensorOf(traced.value);
-  traced.computed = !traced.known.tensor;
-  if (const std::optional<Dims> sizes = traced.computed ? host->contents() : std::nullopt) {
-    traced.known.symbolic.emplace();
-    for (const SymInt& size : *sizes) traced.known.symbolic->push_back({size});
+  Attr value = host->GetValue();
+  Known known{.tensor = TensorOf(value)};
+  // A template may keep a small constant for longer than the host keeps its bytes.
+  if (value.kind() == Attr::Kind::kTensor && known.tensor->size() <= kMaxKnownContents) {
+    Tensor copy = Tensor::Uninitialized(known.tensor->dtype(), known.tensor->shape());
+    std::copy_n(known.tensor->data(), copy.byte_size(), copy.mutable_data());
+    value = *(known.tensor = std::move(copy));
   }
+  traced.host = host;
+  traced.computed = !known.tensor;
+  if (const std::optional<Dims> sizes = traced.computed ? host->contents() : std::nullopt) {
+    known.symbolic.emplace();
+    for (const SymInt& size : *sizes) known.symbolic->push_back({size});
+  }
+  traced.set_value(std::move(value));
+  traced.set_known(std::move(known));
   return node;
 }
 
 NodePtr Tracer::Sequence(NodePtrList members) {
-  NodePtr node = NewNode({DType::kOpaque, std::nullopt, "sequence"});
+  NodePtr node = trace_.NewNode({DType::kOpaque, std::nullopt, "sequence"});
   Traced(node).sequence = std::move(members);
   return node;
+}
+
+Call Tracer::Placed(Call call) const {
+  call.provenance = search_.stack().top().provenance;
+  call.processor = target_.processor;
+  return call;
 }
 
 NodePtr Tracer::EmitOp(MetaOp /*op*/, const NodePtrList& /*args*/, const NodePtrDict& /*kargs*/) {
@@ -122,28 +93,47 @@ NodePtr Tracer::EmitOp(MetaOp /*op*/, const NodePtrList& /*args*/, const NodePtr
 }
 
 NodePtrList Tracer::EmitCall(const Call& call) {
-  return Dispatch({call.op, call.operands, call.attrs, {}, frames_.back().provenance}, 0);
+  return Dispatch(Placed({call.op, call.operands, call.attrs}), 0);
+}
+
+NodePtrList Tracer::EmitInstead(Call call) { return TraceForm(*this, Placed(std::move(call))); }
+
+NodePtrList Tracer::EmitWhole(Call call) {
+  call = Placed(std::move(call));
+  if (trace_.typing || FailureOf(call.operands)) return {};
+  const std::optional<MetaOp> op = MetaOpNamed(call.op);
+  if (!op) return TraceWhole(*this, call);
+  Known known;
+  if (NodePtr folded = Fold(*op, call, known)) return {std::move(folded)};
+  if (IsLegal(call)) return Append(std::move(call));
+  return search_.ExpandByForm(call, FindExpanders(call.op, target_.processor));
 }
 
 NodePtrList Tracer::Dispatch(Call call, size_t num_results) {
   call.processor = target_.processor;
   // Nothing that follows from a failure can be kept, so only its type is of use.
-  const llvm::SaveAndRestore typing(typing_, typing_ || FailureOf(call.operands) != nullptr);
+  const llvm::SaveAndRestore typing(trace_.typing, trace_.typing || FailureOf(call.operands));
   const std::optional<MetaOp> op = MetaOpNamed(call.op);
-  const Call place{.op = call.op, .provenance = call.provenance};
+  const std::string name = call.op;
+  const std::shared_ptr<const Provenance> provenance = call.provenance;
   try {
-    if (!op) return EmitComposite(call, num_results);
+    if (!op) return TraceComposite(*this, call, num_results);
     // Only `SizesIn` may bind symbols, or they could rebind the size of a tensor.
     Require(op != MetaOp::ReadSizes, "expected 1 operand; an expander calls SizesIn instead");
-    if (op == MetaOp::If) return EmitIf(std::move(call));
-    if (op == MetaOp::Loop) return EmitLoop(std::move(call));
-    return {EmitMeta(*op, std::move(call))};
+    if (op == MetaOp::If) return TraceIf(*this, std::move(call));
+    if (op == MetaOp::Loop) return TraceLoop(*this, std::move(call));
+    Known known;
+    if (NodePtr folded = Fold(*op, call, known)) return {std::move(folded)};
+    NodePtrList results = Lower(std::move(call));
+    TraceNode& result = Traced(results.front());
+    if ((known.tensor || known.symbolic) && result.computed) result.set_known(std::move(known));
+    return results;
   } catch (...) {
-    RethrowAt(place);
+    RethrowAt(*provenance, name);
   }
 }
 
-NodePtr Tracer::EmitMeta(MetaOp op, Call call) {
+NodePtr Tracer::Fold(MetaOp op, Call& call, Known& known) {
   TakeParameters(op, call, [&](const NodePtr& node, bool as_sizes) {
     if (Attr value = node->GetValue()) return value;
     return as_sizes ? Attr(SizesIn(node)) : Attr(ConstantIn(node));
@@ -152,55 +142,45 @@ NodePtr Tracer::EmitMeta(MetaOp op, Call call) {
   InferResultType(op, call);
   if (IsIdentity(op, call)) return call.operands.front();
   ForEachSymbolicSize(call.attrs, [&](const SymInt& size) {
-    Require(trace_.InScope(size), "nothing defines the size ", size);
+    Require(symbols().InScope(size), "nothing defines the size ", size);
   });
 
-  Known known{.tensor = FoldConstants(op, call)};
+  known.tensor = FoldConstants(op, call);
   if (known.tensor && IsWorthStoring(call, *known.tensor)) return Constant(*known.tensor);
   if (!known.tensor && (!spelling_sizes_ || op == MetaOp::Sizes))
     known.symbolic = FoldSizes(op, call);
   const TensorType& type = call.result_types.front();
   if (known.symbolic && !IsFloat(type.dtype)) return SizesNode(type, *std::move(known.symbolic));
-
-  NodePtr result = Lower(std::move(call)).front();
-  if ((known.tensor || known.symbolic) && Traced(result).computed) {
-    Traced(result).known = std::move(known);
-  }
-  return result;
+  return nullptr;
 }
 
 bool Tracer::IsLegal(const Call& call) const {
   bool bound = true;
   ForEachSymbolicSize(call.attrs, [&](const SymInt& size) {
     for (const SymInt& symbol : size.symbols()) {
-      const SymbolSource* source = trace_.Find(symbol.name());
+      const SymbolSource* source = trace_.symbols().Find(symbol.name());
       bound &= source == nullptr || source->kind != SymbolSource::Kind::kUnboundElement;
     }
   });
-  return bound && target_.is_legal(call);
+  if (!bound) return false;
+  // To a target, only what will be written as a constant is one.
+  const auto only_known = [](const NodePtr& x) {
+    return Traced(x).computed && Traced(x).is_constant();
+  };
+  if (std::ranges::none_of(call.operands, only_known)) return target_.is_legal(call);
+  Call seen = call;
+  for (NodePtr& x : seen.operands) {
+    if (only_known(x)) x = std::make_shared<TraceNode>(x->emitter(), x->type());
+  }
+  return target_.is_legal(seen);
 }
 
 NodePtrList Tracer::Lower(Call call, std::vector<TraceBlock> blocks) {
-  if (typing_ || IsLegal(call)) return Append(std::move(call), std::move(blocks));
-  Attempt found = SearchMeta(call);
+  if (trace_.typing || IsLegal(call)) return Append(std::move(call), std::move(blocks));
+  Search::Attempt found = search_.ExpandMetaOp(call);
   if (!found.failure) return std::move(found.results);
-  const llvm::SaveAndRestore typing(typing_, true);
+  const llvm::SaveAndRestore typing(trace_.typing, true);
   return Append(std::move(call), std::move(blocks), found.failure);
-}
-
-NodePtr Tracer::Computed(const NodePtr& node) {
-  const TraceNode& traced = Traced(node);
-  if (traced.computed || !traced.known.symbolic || typing_) return node;
-  const llvm::SaveAndRestore spelling(spelling_sizes_, true);
-  return Lower({"Sizes",
-                {},
-                {{"values", *node->contents()},
-                 {"shape", node->GetShape()},
-                 {"dtype", node->dtype()}},
-                {node->type()},
-                frames_.back().provenance,
-                target_.processor})
-      .front();
 }
 
 NodePtrList Tracer::Append(Call call, std::vector<TraceBlock> blocks, FailurePtr failure) {
@@ -209,7 +189,7 @@ NodePtrList Tracer::Append(Call call, std::vector<TraceBlock> blocks, FailurePtr
     operand = Computed(operand);
     facts |= Traced(operand).facts;
   }
-  ForEachSymbolicSize(call.attrs, [&](const SymInt& size) { facts |= trace_.FactsOf(size); });
+  ForEachSymbolicSize(call.attrs, [&](const SymInt& size) { facts |= symbols().FactsOf(size); });
   if (!failure) failure = FailureOf(call.operands);
   for (const TraceBlock& block : blocks) {
     if (!failure) failure = FailureOf(block.results);
@@ -220,38 +200,54 @@ NodePtrList Tracer::Append(Call call, std::vector<TraceBlock> blocks, FailurePtr
   call.assigns |= call.op == MetaOpStr[MetaOp::Assign];
   Step step{.blocks = std::move(blocks), .pinned = call.assigns};
   for (const TensorType& type : call.result_types) {
-    const NodePtr& result = step.results.emplace_back(NewNode(type));
+    const NodePtr& result = step.results.emplace_back(trace_.NewNode(type));
     Traced(result).computed = true;
     Traced(result).failure = failure;
     Traced(result).facts = facts;
-    step.pinned |= trace_.DefineAxes(result);
+    step.pinned |= symbols().DefineAxes(result);
   }
   step.call = std::move(call);
   return trace_.steps().emplace_back(std::move(step)).results;
 }
 
+NodePtr Tracer::Computed(const NodePtr& node) {
+  const TraceNode& traced = Traced(node);
+  if (traced.computed || !traced.symbolic() || trace_.typing) return node;
+  const llvm::SaveAndRestore spelling(spelling_sizes_, true);
+  Dims sizes = *node->contents();
+  Call call = Placed({"Sizes",
+                      {},
+                      {{"values", sizes}, {"shape", node->GetShape()}, {"dtype", node->dtype()}},
+                      {node->type()}});
+  if (!IsLegal(call)) {
+    for (SymInt& size : sizes) size = symbols().InReadableTerms(size);
+    call.attrs["values"] = sizes;
+  }
+  return Lower(std::move(call)).front();
+}
+
 Dims Tracer::SizesIn(const NodePtr& node) {
   if (std::optional<Dims> contents = node->contents()) return *std::move(contents);
   TraceNode& traced = Traced(node);
-  if (traced.known.tensor) return Attr(*traced.known.tensor).as<Dims>();
-  if (!traced.read_as.empty() && trace_.InScope(traced.read_as.front())) return traced.read_as;
+  if (traced.is_constant()) return Attr(*traced.known().tensor).as<Dims>();
+  if (!traced.read_as.empty() && symbols().InScope(traced.read_as.front())) return traced.read_as;
 
   const int64_t count = StaticSize(Product(node->shape()));
   if (count == 0) return {};
   if (count > kMaxKnownContents) return Attr(ConstantIn(node)).as<Dims>();
-  Call call{"ReadSizes", {node}, {}, {}, frames_.back().provenance, target_.processor};
+  Call call = Placed({"ReadSizes", {node}});
   InferResultType(MetaOp::ReadSizes, call);
   traced.read_as.clear();
-  for (int64_t i = 0; i < count; ++i) traced.read_as.push_back(trace_.FreshSymbol('$'));
+  for (int64_t i = 0; i < count; ++i) traced.read_as.push_back(symbols().Fresh('$'));
   call.attrs["symbols"] = traced.read_as;
   // Without the op, the symbols are read from the tensor wherever they are needed.
-  const bool bound = typing_ || target_.is_legal(call);
+  const bool bound = trace_.typing || target_.is_legal(call);
   Append(std::move(call));
   trace_.steps().back().pinned = true;
   trace_.steps().back().silent = !bound;
   using enum SymbolSource::Kind;
   for (int64_t i = 0; i < count; ++i) {
-    trace_.Define(
+    symbols().Define(
         {traced.read_as[i].name(), node, bound ? kElement : kUnboundElement, i, traced.facts});
   }
   return traced.read_as;
@@ -259,7 +255,7 @@ Dims Tracer::SizesIn(const NodePtr& node) {
 
 Tensor Tracer::ConstantIn(const NodePtr& node) {
   const TraceNode& traced = Traced(node);
-  if (traced.known.tensor) return *traced.known.tensor;
+  if (traced.is_constant()) return *traced.known().tensor;
   if (IsStatic(node->shape()) && Product(node->shape()) == 0)
     return {node->dtype(), node->GetShape()};
   throw Declined(Text("the value of an operand of ", node->type(), " must be known"), traced.facts);
@@ -267,13 +263,17 @@ Tensor Tracer::ConstantIn(const NodePtr& node) {
 
 int64_t Tracer::StaticSize(const SymInt& size) {
   if (size.is_constant()) return size.constant();
-  throw Declined(Text("the size ", size, " must be known"), trace_.FactsOf(size));
+  throw Declined(Text("the size ", size, " must be known"), symbols().FactsOf(size));
 }
 
 NodePtr Tracer::ReadSymbol(const SymInt& symbol) {
-  const SymbolSource* found = trace_.Find(symbol.name());
+  const SymbolSource* found = symbols().Find(symbol.name());
   Require(found != nullptr, "nothing defines the size ", symbol);
   const SymbolSource source = *found;
+  if (!source.node) {
+    throw LimitError(Text("the target needs the size ", symbol, " as a tensor, but no operand ",
+                          "gives it; pass a value that does in size_sources"));
+  }
   const llvm::SaveAndRestore spelling(spelling_sizes_, true);
   const NodePtr list = source.kind == SymbolSource::Kind::kAxis
                            ? builder_.Shape(source.node)

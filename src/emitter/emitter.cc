@@ -21,7 +21,7 @@ NodePtrList ExpandByDefinition(Emitter& emitter, Call call) {
           kMaxExpansionDepth);
   const Expanders expanders = FindExpanders(call.op, call.processor);
   Require(expanders.definition != nullptr, "there is no expander for ", call.op);
-  expanders.Complete(call, emitter, kAssumedOnnxOpset);
+  expanders.Complete(call, emitter, {});
   NodePtrList results = expanders.definition->Run(emitter, call, /*widen=*/true);
   if (results.empty()) throw Declined(Text("the expander for ", call.op, " declined"));
   return results;
@@ -185,6 +185,11 @@ NodePtr Emitter::Forward(MetaOp op, Call call, const NodePtrList& args, const No
   return EmitOp(op, args, kargs);
 }
 
+const Dialects& ExpansionContext::dialects() const {
+  static constexpr Dialects kAssumed;
+  return kAssumed;
+}
+
 Dims ExpansionContext::SizesIn(const NodePtr& node) {
   if (std::optional<Dims> contents = node->contents()) return *std::move(contents);
   return Attr(ConstantIn(node)).as<Dims>();
@@ -201,6 +206,9 @@ NodePtr ExpansionContext::ReadSymbol(const SymInt& /*symbol*/) {
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the driver's override keeps it.
 NodePtrList ExpansionContext::EmitInstead(Call /*call*/) { throw Declined("forms need a Driver"); }
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the driver's override keeps it.
+NodePtrList ExpansionContext::EmitWhole(Call /*call*/) { return {}; }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the driver's override keeps it.
 NodePtr ExpansionContext::Sequence(NodePtrList /*members*/) {

@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <string>
 
+#include "emitter/dialects.h"
 #include "expander/emitter.h"
-#include "ir/assumed_opset.h"
 #include "support/status.h"
 
 namespace expander {
@@ -34,13 +34,14 @@ class ExpansionContext {
   virtual ~ExpansionContext() = default;
 
   virtual size_t num_results() const { return 0; }
-  virtual int64_t onnx_opset() const { return kAssumedOnnxOpset; }
+  virtual const Dialects& dialects() const;
   virtual void NoteDecline(const std::string& /*reason*/) {}
   virtual Dims SizesIn(const NodePtr& node);
   virtual Tensor ConstantIn(const NodePtr& node);
   virtual int64_t StaticSize(const SymInt& size) { return size.constant(); }
   virtual NodePtr ReadSymbol(const SymInt& symbol);
   virtual NodePtrList EmitInstead(Call call);
+  virtual NodePtrList EmitWhole(Call call);
   virtual NodePtr Sequence(NodePtrList members);
 };
 

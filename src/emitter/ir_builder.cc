@@ -53,7 +53,7 @@ const Attr& IrBuilder::RequiredAttr(std::string_view key) const {
 }
 
 size_t IrBuilder::num_results() const { return context().num_results(); }
-int64_t IrBuilder::onnx_opset() const { return context().onnx_opset(); }
+int64_t IrBuilder::onnx_opset() const { return context().dialects().VersionOf("onnx"); }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): most callers pass a temporary.
 NodePtrList IrBuilder::Decline(std::string reason) const {
@@ -94,15 +94,19 @@ Tensor IrBuilder::ConstantIn(const NodePtr& node) const { return context().Const
 int64_t IrBuilder::StaticSize(const SymInt& size) const { return context().StaticSize(size); }
 NodePtr IrBuilder::ReadSymbol(const SymInt& symbol) const { return context().ReadSymbol(symbol); }
 
-NodePtrList IrBuilder::Emit(std::string op, NodePtrList operands, Attrs attrs) const {
+Call IrBuilder::CallOf(std::string op, NodePtrList operands, Attrs attrs) const {
   for (NodePtr& operand : operands) {
     if (!operand) operand = None();
   }
   std::erase_if(attrs, [](const auto& entry) { return !entry.second; });
-  return e->EmitCall({.op = std::move(op),
-                      .operands = std::move(operands),
-                      .attrs = std::move(attrs),
-                      .processor = processor_});
+  return {.op = std::move(op),
+          .operands = std::move(operands),
+          .attrs = std::move(attrs),
+          .processor = processor_};
+}
+
+NodePtrList IrBuilder::Emit(std::string op, NodePtrList operands, Attrs attrs) const {
+  return e->EmitCall(CallOf(std::move(op), std::move(operands), std::move(attrs)));
 }
 
 NodePtr IrBuilder::Apply(std::string op, NodePtrList operands, Attrs attrs) const {
@@ -110,7 +114,11 @@ NodePtr IrBuilder::Apply(std::string op, NodePtrList operands, Attrs attrs) cons
 }
 
 NodePtrList IrBuilder::EmitInstead(std::string op, NodePtrList operands, Attrs attrs) const {
-  return context().EmitInstead({std::move(op), std::move(operands), std::move(attrs)});
+  return context().EmitInstead(CallOf(std::move(op), std::move(operands), std::move(attrs)));
+}
+
+NodePtrList IrBuilder::EmitWhole(std::string op, NodePtrList operands, Attrs attrs) const {
+  return context().EmitWhole(CallOf(std::move(op), std::move(operands), std::move(attrs)));
 }
 
 NodePtr IrBuilder::NotEqual(const Operand& lhs, const Operand& rhs) const {

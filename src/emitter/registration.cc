@@ -56,8 +56,8 @@ std::string Registration::ToString() const {
               processor.empty() ? "" : " for " + Quoted(processor));
 }
 
-void Expanders::Complete(Call& call, Emitter& emitter, int64_t onnx_opset) const {
-  AddOnnxOpset(call, onnx_opset);
+void Expanders::Complete(Call& call, Emitter& emitter, const Dialects& dialects) const {
+  dialects.AddVersion(call);
   if (with_signature == nullptr) return;
   const Registration& owner = *with_signature;
   static std::mutex parsing;
@@ -66,10 +66,6 @@ void Expanders::Complete(Call& call, Emitter& emitter, int64_t onnx_opset) const
     if (!owner.signature) owner.signature.emplace(*owner.signature_text);
   }
   owner.signature->Complete(call, emitter);
-}
-
-void AddOnnxOpset(Call& call, int64_t onnx_opset) {
-  if (call.op.starts_with("onnx.")) call.attrs.try_emplace("opset", onnx_opset);
 }
 
 }  // namespace expander

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "emitter/dialects.h"
 #include "emitter/signature.h"
 #include "expander/registry.h"
 
@@ -57,7 +58,7 @@ struct Expanders {
   const Registration* with_signature = nullptr;
 
   // Checks `call` against the signature, and adds what it leaves out.
-  void Complete(Call& call, Emitter& emitter, int64_t onnx_opset) const;
+  void Complete(Call& call, Emitter& emitter, const Dialects& dialects) const;
 };
 
 Expanders FindExpanders(std::string_view op, std::string_view processor);
@@ -65,8 +66,8 @@ Expanders FindExpanders(std::string_view op, std::string_view processor);
 // no spellings.
 std::vector<std::shared_ptr<const Registration>> FindSpellings(std::string_view processor);
 
-// Gives an ONNX op that names no opset this one.
-void AddOnnxOpset(Call& call, int64_t onnx_opset);
+// Changes with each registration.
+uint64_t RegistryVersion();
 
 }  // namespace expander
 

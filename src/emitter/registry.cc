@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <atomic>
 #include <filesystem>
 #include <map>
 #include <mutex>
@@ -25,6 +26,7 @@ using Registrations = std::vector<std::shared_ptr<const Registration>>;
 struct Table {
   std::shared_mutex mutex;
   std::map<std::string, Registrations, std::less<>> by_op;
+  std::atomic<uint64_t> version = 0;
 };
 
 // Never destroyed: bodies may live in libraries that are unloaded first.
@@ -45,6 +47,7 @@ void Register(const std::shared_ptr<const Registration>& added,
               const std::shared_ptr<const Registration>& replaced) {
   Table& table = TheTable();
   const std::unique_lock lock(table.mutex);
+  ++table.version;
   Registrations& ways = table.by_op[added->op];
   std::erase(ways, replaced);
   // Built-in forms and alternatives may share a label; they are never replaced.
@@ -58,6 +61,8 @@ void Register(const std::shared_ptr<const Registration>& added,
 }
 
 }  // namespace
+
+uint64_t RegistryVersion() { return TheTable().version; }
 
 Expanders FindExpanders(std::string_view op, std::string_view processor) {
   Table& table = TheTable();

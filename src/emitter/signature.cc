@@ -4,6 +4,7 @@
 #include <string_view>
 #include <utility>
 
+#include "emitter/dialects.h"
 #include "ir/xir_literals.h"
 #include "support/strings.h"
 
@@ -93,7 +94,7 @@ void Signature::Complete(Call& call, Emitter& emitter) const {
 
   std::erase_if(call.attrs, [](const auto& entry) { return !entry.second; });
   for (const auto& [name, value] : call.attrs) {
-    if (name != "opset" && std::ranges::count(attrs_, name, &Entry::name) == 0) {
+    if (name != kVersionAttr && std::ranges::count(attrs_, name, &Entry::name) == 0) {
       reject("there is no attribute ", QuotedUnlessPlain(name));
     }
   }

@@ -1,15 +1,19 @@
 // Walks a source graph, and feeds each of its nodes to the tracer.
 #include <algorithm>
 #include <map>
+#include <set>
 #include <unordered_map>
 #include <utility>
 
-#include "driver/tracer.h"
+#include "driver/composites.h"
+#include "driver/lowering.h"
+#include "driver/replay.h"
 #include "emitter/graph_emitter.h"
 #include "ir/graph_walk.h"
 #include "ir/shapes.h"
 #include "llvm/ADT/STLExtras.h"
 #include "passes/passes.h"
+#include "passes/stuck_report.h"
 #include "support/limits.h"
 #include "support/strings.h"
 
@@ -17,23 +21,12 @@ namespace expander {
 namespace {
 
 // `Assign` becomes one of the graph's updates, which need no op.
-Target WithKeptOps(Target target, const std::vector<std::string>& keep) {
+Target WithKeptOps(const Target& target, const std::vector<std::string>& keep) {
   Require(target.is_legal != nullptr, "the target has no predicate");
-  target.is_legal = [keep, is_legal = std::move(target.is_legal)](const Call& call) {
-    return is_legal(call) || call.op == MetaOpStr[MetaOp::Assign] ||
+  return target.WithPredicate([&](const Call& call) {
+    return target.is_legal(call) || call.op == MetaOpStr[MetaOp::Assign] ||
            std::ranges::count(keep, call.op) > 0;
-  };
-  return target;
-}
-
-int64_t OpsetOf(const Graph& graph, const ExpandOptions& options) {
-  if (options.onnx_opset != 0) return options.onnx_opset;
-  const auto found = graph.metadata.find("opset");
-  return found != graph.metadata.end() ? found->second.as<int64_t>() : kAssumedOnnxOpset;
-}
-
-bool HasExpander(const std::string& op) {
-  return MetaOpNamed(op) || IrBuilderRegistry::Instance().HasOp(op);
+  });
 }
 
 // A whole model may lie in the branch of one node.
@@ -42,19 +35,16 @@ size_t NodeBudget(const Graph& graph) {
   return kMaxNodesPerExpansion + kNodesPerSourceValue * graph.values.size();
 }
 
-// Whoever runs a graph has not chosen the target, and can neither add to it nor keep an op.
-enum class Purpose { kExpand, kRun };
-
 class Expansion {
  public:
   Expansion(const Graph& source, const Target& target, const ExpandOptions& options,
             Purpose purpose)
       : source_(source),
         options_(options),
-        target_name_(target.name),
+        target_(WithKeptOps(target, options.keep)),
         purpose_(purpose),
-        tracer_(WithKeptOps(target, options.keep),
-                {OpsetOf(source, options), options.explain, NodeBudget(source)}),
+        tracer_(target_, {Dialects::Of(source.metadata, options.onnx_opset), options.explain,
+                          NotesOnce(), NodeBudget(source)}),
         nodes_(source.values.size()) {}
 
   Graph Run() && {
@@ -63,7 +53,7 @@ class Expansion {
     result_.output_names = source_.output_names;
     PinSizes();
     for (const ValueId input : source_.body.arguments) AddInput(input);
-    for (const Operation& node : source_.body.nodes) Flush(Walk(node));
+    for (const Operation& node : source_.body.nodes) Walk(node, /*top_level=*/true);
     for (const auto& [name, output] : llvm::zip(source_.output_names, source_.body.results)) {
       result_.body.results.push_back(GraphEmitter::IdOf(Root(output, name)));
     }
@@ -73,22 +63,17 @@ class Expansion {
     }
     CopyNames();
     Graph graph = RemoveDeadCode(std::move(result_));
-    if (!options_.partial) ReportStuckOps(graph);
+    if (!options_.partial)
+      ReportStuckOps(graph, tracer_.trace().stuck_ops(), facts_, target_, purpose_);
     return graph;
   }
 
  private:
-  struct Fact {
-    bool is_size;
-    std::string name;
-  };
-
-  // There may be more facts than bits. The last bit serves the rest, and those unlikely to be
-  // needed.
-  Facts AddFact(Fact fact, bool likely = true) {
-    constexpr int kSharedBit = 63;
-    const int bit = likely && bits_used_ < kSharedBit ? bits_used_++ : kSharedBit;
-    return facts_.emplace_back(Facts{1} << bit, std::move(fact)).first;
+  Tracer::Note NotesOnce() const {
+    if (!options_.note) return nullptr;
+    return [this, told = std::set<std::string>()](std::string_view line) mutable {
+      if (told.emplace(line).second) options_.note(line);
+    };
   }
 
   void PinSizes() {
@@ -136,12 +121,12 @@ class Expansion {
       return;
     }
     // Axes and the like come in scalars and vectors, but a decoder has a hundred cached tensors.
-    Traced(node).facts = AddFact({false, info.name}, !info.type.shape || node->rank() <= 2);
+    Traced(node).facts = facts_.AddInput(info.name, !info.type.shape || node->rank() <= 2);
     for (int64_t axis = 0; info.type.shape && axis < node->rank(); ++axis) {
       const SymInt& dim = node->dim(axis);
-      if (dim.kind() != SymInt::Kind::kSymbol || tracer_.trace().InScope(dim)) continue;
-      tracer_.trace().Define(
-          {dim.name(), node, SymbolSource::Kind::kAxis, axis, AddFact({true, dim.name()})});
+      if (dim.kind() != SymInt::Kind::kSymbol || tracer_.symbols().InScope(dim)) continue;
+      tracer_.symbols().Define(
+          {dim.name(), node, SymbolSource::Kind::kAxis, axis, facts_.AddSize(dim.name())});
     }
   }
 
@@ -195,33 +180,42 @@ class Expansion {
     Require(arguments.size() == block.arguments.size(), "the block ", block.name, " must take ",
             arguments.size(), " arguments, but takes ", block.arguments.size());
     Define(block.arguments, arguments);
-    for (const Operation& node : block.nodes) Walk(node);
+    for (const Operation& node : block.nodes) Walk(node, /*top_level=*/false);
     return NodesOf(block.results);
   }
 
-  NodePtrList Walk(const Operation& node) {
-    NodePtrList results = ResultsOf(node);
-    Define(node.results, results);
-    return results;
+  // A node at the top level goes on to the result at once.
+  void Walk(const Operation& node, bool top_level) {
+    if (const std::optional<NodePtrList> results = WalkStructural(node)) {
+      if (top_level) Flush(tracer_, *results, emitter_);
+      return Define(node.results, *results);
+    }
+    Call call = CallOf(node);
+    Define(node.results, top_level ? LowerToHost(tracer_, templates_, call, call.operands, emitter_)
+                                   : TraceSourceOp(tracer_, std::move(call)));
   }
 
-  NodePtrList ResultsOf(const Operation& node) {
-    if (node.op == kConstantOp) return {tracer_.EmitValue(node.attrs.at("value"))};
-    NodePtrList operands = NodesOf(node.operands);
+  // The ops that only give a graph its structure. Nothing for any other.
+  std::optional<NodePtrList> WalkStructural(const Operation& node) {
+    if (node.op == kConstantOp) return NodePtrList{tracer_.EmitValue(node.attrs.at("value"))};
     if (node.op == kFusedOp) {
       Require(node.blocks.size() == 1 && node.blocks[0].results.size() == node.results.size(),
               Describe(node), ": expected one block that gives the node's results");
-      return WalkBlock(node.blocks.front(), operands);
+      return WalkBlock(node.blocks.front(), NodesOf(node.operands));
     }
-    if (node.op == MetaOpStr[MetaOp::ReadSizes] && operands.size() == 1) {
+    if (node.op == MetaOpStr[MetaOp::ReadSizes] && node.operands.size() == 1) {
+      const NodePtrList operands = NodesOf(node.operands);
       const auto symbols = node.attrs.contains("symbols") ? AttrOf<Dims>(node, "symbols") : Dims();
       const Dims sizes = tracer_.SizesIn(operands.front());
       for (const auto& [symbol, size] : llvm::zip(symbols, sizes))
         DefineSize(symbol, node.results.front(), size);
       return operands;
     }
+    return {};
+  }
 
-    Call call{node.op, std::move(operands), Substitute(node.attrs, Lookup()),
+  Call CallOf(const Operation& node) {
+    Call call{node.op, NodesOf(node.operands), Substitute(node.attrs, Lookup()),
               DeclaredTypes(node.results), node.provenance};
     if (!call.provenance) {
       const std::string name = node.results.empty() ? "" : source_.value(node.results.front()).name;
@@ -232,15 +226,7 @@ class Expansion {
           [this, &block](const NodePtrList& arguments) { return WalkBlock(block, arguments); },
           DeclaredTypes(block.arguments), block.results.size()};
     }
-    std::optional<Stuck> stuck;
-    NodePtrList results = tracer_.ExpandSource(std::move(call), stuck);
-    if (stuck) stuck_.emplace(stuck->provenance.get(), *stuck);
-    return results;
-  }
-
-  void Flush(const NodePtrList& roots) {
-    Replay(tracer_.trace().steps(), roots, emitter_);
-    tracer_.trace().steps().clear();
+    return call;
   }
 
   NodePtr Root(ValueId id, const std::string& name) {
@@ -249,10 +235,9 @@ class Expansion {
       throw Unsupported(Text("output ", Quoted(name), ": ", why));
     };
     if (const FailurePtr failure = Traced(node).failure) refuse(failure->explanation);
-    if (node->members() != nullptr && !Traced(node).computed)
-      refuse("a sequence can only be used inside a graph");
+    if (Traced(node).is_loose_sequence()) refuse("a sequence can only be used inside a graph");
     if (node->dtype() == DType::kNone) refuse("it has no value");
-    Flush({node});
+    Flush(tracer_, {node}, emitter_);
     return HostNode(node, emitter_);
   }
 
@@ -264,71 +249,19 @@ class Expansion {
     }
   }
 
-  std::string ReportWithRemedies(const Stuck& stuck) const {
-    std::vector<std::string> remedies;
-    if (purpose_ == Purpose::kExpand) {
-      const std::string& cure = stuck.failure->cure;
-      if (!cure.empty()) remedies.push_back(Text("add \"", cure, "\" to the target"));
-      remedies.push_back(Text("pass --keep ", stuck.op));
-    }
-    const auto pass = [&](const auto&... flag) {
-      remedies.push_back(Text(remedies.empty() ? "pass " : "", flag...));
-    };
-    if (!HasExpander(stuck.op)) pass("--plugin with a library that defines it");
-    const NeedsBindings::Names names = NamesOf(stuck.failure->needs);
-    for (const std::string& name : names.constants) pass("--const ", name, "=FILE");
-    for (const std::string& name : names.dims) pass("--dim ", name, "=N");
-    return Text(stuck.Report(target_name_), remedies.empty() ? "" : "\n  ",
-                Join(remedies, ", or "));
-  }
-
-  void ReportStuckOps(const Graph& graph) const {
-    std::vector<std::string> reports;
-    std::vector<const Stuck*> followers;
-    Facts needs = 0;
-    ForEachNode(graph.body, [&](const Operation& node) {
-      const auto found = stuck_.find(node.provenance.get());
-      if (found == stuck_.end()) return;
-      const Stuck& stuck = found->second;
-      needs |= stuck.failure->needs;
-      if (stuck.follows_stuck_op && HasExpander(node.op)) {
-        followers.push_back(&stuck);
-      } else {
-        reports.push_back(ReportWithRemedies(stuck));
-      }
-    });
-    if (reports.empty() && followers.empty()) return;
-    if (reports.empty()) {
-      reports.push_back(ReportWithRemedies(*followers.front()));
-    } else if (!followers.empty()) {
-      reports.push_back(Text(followers.size(), " more nodes could not be typed because of this"));
-    }
-    if (needs != 0) throw NeedsBindings(Join(reports, "\n"), NamesOf(needs));
-    throw Unsupported(Join(reports, "\n"));
-  }
-
-  NeedsBindings::Names NamesOf(Facts facts) const {
-    NeedsBindings::Names names;
-    for (const auto& [bit, fact] : facts_) {
-      if ((facts & bit) != 0) (fact.is_size ? names.dims : names.constants).insert(fact.name);
-    }
-    return names;
-  }
-
   const Graph& source_;
   const ExpandOptions& options_;
-  std::string target_name_;
+  Target target_;
   Purpose purpose_;
   Graph result_;
   GraphEmitter emitter_{result_};
   Tracer tracer_;
+  TemplateCache templates_;
   // By source value.
   NodePtrList nodes_;
   // By source symbol: the value that defines it, and its size.
   std::unordered_map<std::string, std::pair<ValueId, SymInt>> sizes_;
-  std::vector<std::pair<Facts, Fact>> facts_;
-  int bits_used_ = 0;
-  std::unordered_map<const Provenance*, Stuck> stuck_;
+  FactNames facts_;
 };
 
 }  // namespace

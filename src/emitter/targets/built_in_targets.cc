@@ -99,11 +99,13 @@ std::vector<std::string> BuiltInTargetNames() {
 absl::StatusOr<Target> BuiltInTarget(std::string_view name) {
   if (const auto text = EmbeddedTargetFile(name)) return ParseTarget(*text, name);
   return Catching([&] {
+    const auto takes = MetaOpTargetNamed(name).takes;
+    const auto test = [takes](const Call& call) {
+      const std::optional<MetaOp> op = MetaOpNamed(call.op);
+      return op && takes(*op, call);
+    };
     return Target{std::string(name), std::string(name),
-                  [takes = MetaOpTargetNamed(name).takes](const Call& call) {
-                    const std::optional<MetaOp> op = MetaOpNamed(call.op);
-                    return op && takes(*op, call);
-                  }};
+                  PurePredicate{test, takes == TakesEverything}};
   });
 }
 

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "emitter/registration.h"
-#include "ir/assumed_opset.h"
 #include "ir/graph_walk.h"
 
 namespace expander {
@@ -39,10 +38,7 @@ NodePtr StandInFor(TensorType type, Attr value) {
 }
 
 GraphCalls::GraphCalls(const Graph& graph, const Target& target)
-    : graph_(graph),
-      processor_(target.processor),
-      onnx_opset_(graph.metadata.contains("opset") ? graph.metadata.at("opset").as<int64_t>()
-                                                   : kAssumedOnnxOpset) {
+    : graph_(graph), processor_(target.processor), dialects_(Dialects::Of(graph.metadata)) {
   ForEachNode(graph.body, [&](const Operation& node) {
     if (node.op == kConstantOp) constants_.emplace(node.results.front(), node.attrs.at("value"));
   });
@@ -61,7 +57,7 @@ Call GraphCalls::Of(const Operation& node) const {
   }
   if (MetaOpNamed(node.op) || call.attrs.contains(kFunctionBlock)) return call;
   AbsentOperands emitter;
-  FindExpanders(call.op, processor_).Complete(call, emitter, onnx_opset_);
+  FindExpanders(call.op, processor_).Complete(call, emitter, dialects_);
   return call;
 }
 

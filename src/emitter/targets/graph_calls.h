@@ -2,10 +2,10 @@
 #ifndef EXPANDER_EMITTER_TARGETS_GRAPH_CALLS_H_
 #define EXPANDER_EMITTER_TARGETS_GRAPH_CALLS_H_
 
-#include <cstdint>
 #include <string>
 #include <unordered_map>
 
+#include "emitter/dialects.h"
 #include "expander/graph.h"
 #include "expander/target.h"
 
@@ -27,7 +27,7 @@ class GraphCalls {
  private:
   const Graph& graph_;
   std::string processor_;
-  int64_t onnx_opset_;
+  Dialects dialects_;
   std::unordered_map<ValueId, Attr> constants_;
 };
 

@@ -74,21 +74,19 @@ std::string LineFor(const Rules& rules, const Call& call) {
 
 void Install(Rules rules, Target& target) {
   std::vector<std::string> undefined;
-  bool weighed = false;
   for (const auto& [op, rule] : rules) {
     if (!MetaOpNamed(op) && !IrBuilderRegistry::Instance().HasOp(op)) undefined.push_back(op);
-    weighed |= rule.cost != Rule().cost;
   }
   const auto shared = std::make_shared<const Rules>(std::move(rules));
-  target.is_legal = [shared](const Call& call) {
+  target.is_legal = PurePredicate{[shared](const Call& call) {
     return std::ranges::any_of(RulesFor(*shared, call),
                                [&](const auto& line) { return Takes(line.second, call); });
-  };
+  }};
   target.why_not = [shared, undefined](const Call& call) {
     return WhyNot(*shared, undefined, call);
   };
   target.line_for = [shared](const Call& call) { return LineFor(*shared, call); };
-  if (weighed) target.cost = [shared](const Call& call) { return CostOf(*shared, call); };
+  target.cost = [shared](const Call& call) { return CostOf(*shared, call); };
 }
 
 }  // namespace expander

@@ -37,7 +37,7 @@ NodePtrList AsGemm(const IrBuilder* ib, const NodePtrList& operands, Attrs attrs
   return Instead(ib, {"Gemm", operands[0]->dtype(), operands, attrs});
 }
 
-REG_EXPANDER_FUNC("MatMul").AsForm("onnx, as Gemm").SetBody(BODYFUNC(ib) {
+REG_EXPANDER_FUNC("MatMul").AsForm("onnx, as Gemm").SetOrder(1).SetBody(BODYFUNC(ib) {
   return AsGemm(ib, ib->inputs(), {});
 });
 

@@ -28,7 +28,7 @@ std::optional<ShapeVector> ExtraUnitAxes(const Dims& longer, const Dims& shorter
 }
 
 // These need no arithmetic on sizes.
-REG_EXPANDER_FUNC("Reshape").AsForm("onnx, of unit axes").SetBody(BODYFUNC(ib) {
+REG_EXPANDER_FUNC("Reshape").AsForm("onnx, of unit axes").SetOrder(-1).SetBody(BODYFUNC(ib) {
   const auto& x = ib->input(0);
   const auto shape = ib->attr<Dims>("shape");
   const bool grows = std::ssize(shape) > x->rank();

@@ -9,6 +9,8 @@
 namespace expander::onnx_forms {
 namespace {
 
+constexpr int kAfterFormsInOwnDType = 500;
+
 bool IsNeverZero(const NodePtr& x) {
   if (const std::optional<Dims> sizes = x->contents()) {
     return std::ranges::all_of(*sizes, [](const SymInt& n) { return ProvablyDifferent(n, 0); });
@@ -114,9 +116,10 @@ bool RegisterMetaForm(MetaOp op, const MetaForm& form) {
     return IrBuilderRegistry::RegHelper(std::string(MetaOpStr[op]), EXPANDER_REGISTRATION_ORIGIN);
   };
   named().AsForm("onnx").SetBody([form](const IrBuilder* ib) { return form(ib, ib->inputs()); });
-  named().AsForm("onnx, in a wider dtype").SetBody([op, form](const IrBuilder* ib) {
-    return InWiderDType(ib, op, form);
-  });
+  named()
+      .AsForm("onnx, in a wider dtype")
+      .SetOrder(kAfterFormsInOwnDType)
+      .SetBody([op, form](const IrBuilder* ib) { return InWiderDType(ib, op, form); });
   return true;
 }
 

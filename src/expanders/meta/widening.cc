@@ -6,6 +6,8 @@
 namespace expander {
 namespace {
 
+constexpr int kAfterOtherForms = 1000;
+
 // The next dtype that holds every value of `dtype`, else `dtype` itself.
 DType NextWider(DType dtype) {
   if (IsStorageOnly(dtype) || BitWidth(dtype) == 64) return dtype;
@@ -23,8 +25,7 @@ NodePtrList InWiderDType(const DefaultIrBuilder* ib) {
   return {result->dtype() == DType::kBool ? result : ib->Cast(result, narrow)};
 }
 
-// A form is tried before the definition: a target's own f32 Exp beats a polynomial. Other forms
-// come first, since this file is linked after them.
+// A form is tried before the definition: a target's own f32 Exp beats a polynomial.
 [[maybe_unused]] const bool kWideningRegistered = [] {
   using enum MetaOp;
   for (const MetaOp op :
@@ -34,6 +35,7 @@ NodePtrList InWiderDType(const DefaultIrBuilder* ib) {
         Less, LessEqual, BitAnd, BitOr, BitXor,     ShiftLeft, ShiftRight, Fma,     Select}) {
     IrBuilderRegistry::RegHelper(std::string(MetaOpStr[op]), EXPANDER_REGISTRATION_ORIGIN)
         .AsForm("wider dtype")
+        .SetOrder(kAfterOtherForms)
         .SetBody(InWiderDType);
   }
   return true;

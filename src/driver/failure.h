@@ -1,0 +1,70 @@
+// Why an op cannot be made legal, as a value that spreads and as exceptions that unwind.
+#ifndef EXPANDER_DRIVER_FAILURE_H_
+#define EXPANDER_DRIVER_FAILURE_H_
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "emitter/expansion_context.h"
+#include "expander/emitter.h"
+
+namespace expander {
+
+struct Failure {
+  // The ops on the way and the cause, such as "Erf -> Exp(f64): the target does not take it".
+  std::string explanation;
+  // The line of a target file that would cure it, if one would.
+  std::string cure;
+  Facts needs = 0;
+  // The op that the target would have to take.
+  std::optional<Call> blamed;
+};
+using FailurePtr = std::shared_ptr<const Failure>;
+
+// A source op that cannot be made legal, and so stays as it is.
+struct Stuck {
+  // Its own copy, by which the op that stays can be told.
+  std::shared_ptr<const Provenance> provenance;
+  std::string op;
+  std::vector<TensorType> operand_types;
+  FailurePtr failure;
+  // It may be stuck only because an earlier op is, or one in its sub-graphs.
+  bool follows_stuck_op = false;
+
+  // Where and why.
+  std::string Report(std::string_view target) const;
+};
+
+// An error whose message already names the source node and the ops on the way.
+class PlacedError : public Error {
+ public:
+  using Error::Error;
+};
+
+// Ends the search instead of just one attempt.
+class LimitError : public PlacedError {
+ public:
+  using PlacedError::PlacedError;
+};
+
+// A decline that names the ops on the way.
+class PlacedDecline : public Declined {
+ public:
+  using Declined::Declined;
+};
+
+// Such as `onnx.Erf -> Erf -> Exp`.
+std::string ChainOf(const Call& call);
+
+// The exception being handled, thrown again with the source node and the chain that led to `op`.
+[[noreturn]] void RethrowAt(const Provenance& provenance, const std::string& op);
+
+// The exception being handled, which is an `Unsupported`, as a failure of `call`.
+FailurePtr CurrentDecline(const Call& call);
+
+}  // namespace expander
+
+#endif  // EXPANDER_DRIVER_FAILURE_H_

@@ -1,0 +1,46 @@
+// What to tell a user about the ops that cannot be made legal.
+#ifndef EXPANDER_PASSES_STUCK_REPORT_H_
+#define EXPANDER_PASSES_STUCK_REPORT_H_
+
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "driver/failure.h"
+#include "passes/passes.h"
+
+namespace expander {
+
+// Which input or size each bit of `Facts` stands for.
+class FactNames {
+ public:
+  // There may be more facts than bits. The last bit serves the rest, and those unlikely to be
+  // needed.
+  Facts AddInput(std::string name, bool likely) { return Add({false, std::move(name)}, likely); }
+  Facts AddSize(std::string name) { return Add({true, std::move(name)}, true); }
+
+  NeedsBindings::Names NamesOf(Facts facts) const;
+
+ private:
+  struct Fact {
+    bool is_size;
+    std::string name;
+  };
+
+  Facts Add(Fact fact, bool likely);
+
+  std::vector<std::pair<Facts, Fact>> facts_;
+  int bits_used_ = 0;
+};
+
+// Whoever runs a graph has not chosen the target, and can neither add to it nor keep an op.
+enum class Purpose { kExpand, kRun };
+
+// Throws `Unsupported` or `NeedsBindings` if any of `stuck_ops` is in `graph`.
+void ReportStuckOps(const Graph& graph, std::span<const Stuck> stuck_ops, const FactNames& facts,
+                    const Target& target, Purpose purpose);
+
+}  // namespace expander
+
+#endif  // EXPANDER_PASSES_STUCK_REPORT_H_
