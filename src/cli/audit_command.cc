@@ -67,7 +67,6 @@ class AuditCommand : public Command {
     options.push_back({"--samples", "N", &samples_,
                        Text("Values to try for each float input (default ", samples_,
                             "); 0 audits only the first run")});
-    options.push_back({"--seed", "N", &seed_, "Of the random values"});
     options.push_back(
         {"-o,--output-dir", "DIR", &folder_, "Write the inputs that give the worst error here"});
     backend_.Declare(options);
@@ -82,8 +81,8 @@ class AuditCommand : public Command {
   bool Run() override {
     const double limit = Limit();
     const Model model = model_.Load();
-    const AuditOptions options{backend_.OptionsWith(model.bindings), samples_,
-                               static_cast<uint64_t>(seed_), !plain_};
+    const AuditOptions options{backend_.OptionsWith(model.bindings), samples_, model.bindings.seed,
+                               !plain_};
     std::vector<OutputAudit> audits;
     const auto run = [&](const std::vector<Tensor>& tensors) {
       return Catching(
@@ -126,7 +125,6 @@ class AuditCommand : public Command {
   std::string max_ulp_;
   bool plain_ = false;
   int64_t samples_ = AuditOptions().samples;
-  int64_t seed_ = 0;
   std::string folder_;
 };
 

@@ -59,10 +59,12 @@ void ModelFlags::Declare(Options& options) {
   options.push_back(
       {"--shape", "NAME=N,N", &shapes_, "Fix an input's sizes, such as x=1,3,224,224"});
   options.push_back({"--const", "NAME=FILE", &constants_, "Fix an input to a .npy or .pb tensor"});
+  options.push_back({"--seed", "N", &seed_, "Of random ops, and of the values that audit draws"});
 }
 
 Model ModelFlags::Load() const {
-  Model model{.path = path_, .bindings = {.dims = dims_.Sizes()}};
+  Model model{.path = path_,
+              .bindings = {.dims = dims_.Sizes(), .seed = static_cast<uint64_t>(seed_)}};
   model.graph = LoadGraph(path_);
   for (const std::string& shape : shapes_) FixShape(shape, model.graph, model.bindings);
   model.bindings.constants = LoadNamedInputs(model.graph, constants_);

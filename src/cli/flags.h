@@ -37,7 +37,7 @@ struct Model {
   }
 };
 
-// IN, --dim, --shape and --const
+// IN, --seed, --dim, --shape and --const
 class ModelFlags {
  public:
   void Declare(Options& options);
@@ -48,6 +48,7 @@ class ModelFlags {
   DimFlags dims_;
   std::vector<std::string> shapes_;
   std::vector<std::string> constants_;
+  int64_t seed_ = 0;
 };
 
 // --backend, --threads, --device and --precision

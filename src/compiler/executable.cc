@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <list>
 #include <mutex>
+#include <optional>
 #include <utility>
 
 #include "compiler/interpreted_program.h"
@@ -11,6 +12,7 @@
 #include "ir/size_bindings.h"
 #include "llvm/ADT/STLExtras.h"
 #include "passes/passes.h"
+#include "passes/random_keys.h"
 #include "runtime/devices.h"
 #include "runtime/plan_runner.h"
 #include "support/strings.h"
@@ -50,6 +52,10 @@ class Executable::Impl {
         options_(std::move(options)),
         device_(OpenDevice(backend, options_)) {
     ThrowUnlessOk(Verify(graph_));
+    if (std::optional<Graph> keyed = WithRandomKeysByRun(graph_, options_.seed)) {
+      graph_ = *std::move(keyed);
+      runs_ = 0;
+    }
     for (const ValueId id : graph_.body.arguments) {
       RequireNumeric(graph_, id, "input");
       has_unranked_input_ |= !graph_.type(id).shape;
@@ -69,7 +75,12 @@ class Executable::Impl {
   auto With(const std::vector<Tensor>& inputs, const Use& use) {
     return Catching([&] {
       const std::scoped_lock lock(mutex_);
-      return use(ProgramFor(inputs));
+      if (!runs_) return use(ProgramFor(inputs), inputs);
+      const size_t count = graph_.body.arguments.size() - 1;
+      Require(inputs.size() == count, "expected ", count, " inputs, but found ", inputs.size());
+      std::vector<Tensor> numbered = inputs;
+      numbered.push_back(Tensor::FromInts(DType::kI64, {}, {(*runs_)++}));
+      return use(ProgramFor(numbered), numbered);
     });
   }
 
@@ -168,7 +179,9 @@ class Executable::Impl {
   }
 
   std::mutex mutex_;
-  const Graph graph_;
+  Graph graph_;
+  // Counted only if the graph draws random numbers; it then has a last input for this.
+  std::optional<int64_t> runs_;
   const CompileOptions options_;
   // Null for the interpreter. The programs share it and its kernels.
   const std::unique_ptr<Device> device_;
@@ -181,22 +194,23 @@ class Executable::Impl {
 };
 
 absl::StatusOr<std::vector<Tensor>> Executable::Run(const std::vector<Tensor>& inputs) const {
-  return impl_->With(inputs, [&](Program& program) { return program.Run(inputs); });
+  return impl_->With(
+      inputs, [&](Program& program, const std::vector<Tensor>& all) { return program.Run(all); });
 }
 
 absl::StatusOr<std::vector<double>> Executable::Time(const std::vector<Tensor>& inputs,
                                                      int runs) const {
-  return impl_->With(inputs, [&](Program& program) {
+  return impl_->With(inputs, [&](Program& program, const std::vector<Tensor>& all) {
     Require(runs > 0, "the number of runs must be positive, but is ", runs);
-    return program.Time(inputs, runs);
+    return program.Time(all, runs);
   });
 }
 
 absl::StatusOr<std::vector<KernelProfile>> Executable::Profile(const std::vector<Tensor>& inputs,
                                                                int runs) const {
-  return impl_->With(inputs, [&](Program& program) {
+  return impl_->With(inputs, [&](Program& program, const std::vector<Tensor>& all) {
     Require(runs > 0, "the number of runs must be positive, but is ", runs);
-    return program.Profile(inputs, runs);
+    return program.Profile(all, runs);
   });
 }
 

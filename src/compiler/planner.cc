@@ -13,6 +13,7 @@
 #include "ir/meta_op_table.h"
 #include "ir/shapes.h"
 #include "passes/passes.h"
+#include "passes/random_keys.h"
 #include "support/strings.h"
 
 namespace expander {
@@ -136,7 +137,8 @@ class Planner {
 
 Plan MakePlan(const Graph& source, const Machine& machine, const CompileOptions& options) {
   const std::unique_ptr<Schedule> schedule = ScheduleFor(machine);
-  const Graph graph = ExpandToRun(source, schedule->target(), options);
+  const std::optional<Graph> keyed = WithFixedRandomKeys(source, options.seed, schedule->target());
+  const Graph graph = ExpandToRun(keyed ? *keyed : source, schedule->target(), options);
   Plan plan{.machine = machine, .output_names = graph.output_names};
   plan.main = Planner(graph, *schedule, options.store_f16, plan.buffers).RoutineOf(graph.body);
   plan.main.results = Roots(graph);

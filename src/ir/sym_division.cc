@@ -8,6 +8,7 @@
 #include "expander/error.h"
 #include "expander/sym_int.h"
 #include "ir/polynomial.h"
+#include "support/limits.h"
 
 namespace expander {
 namespace {
@@ -105,19 +106,31 @@ std::optional<Digits> SplitAtCommonFactor(const SymInt& a, const SymInt& b) {
   return std::nullopt;
 }
 
+// (a//b + c)//d is (a + b*c)//(b*d), so a size is no longer after many strides than after one.
+std::optional<SymInt> AsOneDivision(const SymInt& value, const SymInt& divisor) {
+  const Term last = Polynomial::TermsOf(value).back();
+  const int64_t offset = last.factors.empty() ? last.coefficient : 0;
+  const SymInt quotient = value - offset;
+  const Atom* atom = Polynomial::AsAtom(quotient);
+  if (atom == nullptr || atom->kind != Kind::kFloorDiv || atom->b.min() < 0 || divisor.min() < 0) {
+    return {};
+  }
+  const bool constant = atom->b.is_constant() && divisor.is_constant();
+  if (constant ? atom->b.constant() > kMaxSize / divisor.constant() : offset != 0) return {};
+  return FloorDiv(atom->a + atom->b * offset, atom->b * divisor);
+}
+
 // `value // divisor`, where `value` holds no multiple of the divisor.
 SymInt DivideRemainder(const SymInt& value, const SymInt& divisor) {
   if (value == 0 || IsBelow(value, divisor)) return 0;
   if (const auto digits = SplitAtCommonFactor(value, divisor)) {
     return FloorDiv(digits->high, digits->cofactor);
   }
+  if (const std::optional<SymInt> merged = AsOneDivision(value, divisor)) return *merged;
   const Atom* atom = Polynomial::AsAtom(value);
-  if (atom != nullptr && atom->b.min() >= 0 && divisor.min() >= 0) {
-    if (atom->kind == Kind::kFloorDiv) return FloorDiv(atom->a, atom->b * divisor);
-    if (atom->kind == Kind::kMod) {
-      const Division digit = TakeMultiples(atom->b, divisor);
-      if (digit.remainder == 0) return Mod(FloorDiv(atom->a, divisor), digit.quotient);
-    }
+  if (atom != nullptr && atom->b.min() >= 0 && divisor.min() >= 0 && atom->kind == Kind::kMod) {
+    const Division digit = TakeMultiples(atom->b, divisor);
+    if (digit.remainder == 0) return Mod(FloorDiv(atom->a, divisor), digit.quotient);
   }
   Interval bounds;
   if (divisor.min() >= 0) {

@@ -1,6 +1,8 @@
 // `SymInt` comparisons, and the operations that rest on them: min, max and broadcasting.
 #include <algorithm>
+#include <optional>
 #include <utility>
+#include <vector>
 
 #include "expander/sym_int.h"
 #include "ir/polynomial.h"
@@ -9,6 +11,34 @@ namespace expander {
 namespace {
 
 using Kind = SymInt::Kind;
+
+// Whether products of two such sums stay far from overflow.
+bool HasSmallCoefficients(const std::vector<Term>& terms) {
+  constexpr int64_t kLarge = 1 << 24;
+  return std::ranges::all_of(terms, [](const Term& term) {
+    return -kLarge < term.coefficient && term.coefficient < kLarge;
+  });
+}
+
+// An expression with one quotient less that is negative wherever `value` is. For a constant d,
+// d*(a//d) lies in [a - d + 1, a], and an integer that is more than -1 is not negative.
+std::optional<SymInt> WithoutAQuotient(const SymInt& value) {
+  const std::vector<Term> terms = Polynomial::TermsOf(value);
+  const auto quotient = std::ranges::find_if(terms, [](const Term& term) {
+    return term.factors.size() == 1 && term.factors[0]->kind == Kind::kFloorDiv &&
+           term.factors[0]->b.is_constant();
+  });
+  // A lone quotient has nothing to cancel against.
+  if (quotient == terms.end() || terms.size() < 2 || terms[1].factors.empty()) return {};
+  const SymInt& a = quotient->factors[0]->a;
+  const SymInt& d = quotient->factors[0]->b;
+  if (!HasSmallCoefficients(terms) || !HasSmallCoefficients(Polynomial::TermsOf(a)) ||
+      !HasSmallCoefficients(Polynomial::TermsOf(d))) {
+    return {};
+  }
+  const SymInt least = (quotient->coefficient > 0 ? a - d + 1 : a) * quotient->coefficient;
+  return (value - Polynomial::Sum({*quotient})) * d + least + d - 1;
+}
 
 bool ProvablyNonNegative(const SymInt& value, int splits_left = 3) {
   if (value.min() >= 0) return true;
@@ -25,7 +55,8 @@ bool ProvablyNonNegative(const SymInt& value, int splits_left = 3) {
     const bool either_suffices = (atom.kind == Kind::kMax) == (term.coefficient > 0);
     return either_suffices ? holds(atom.a) || holds(atom.b) : holds(atom.a) && holds(atom.b);
   }
-  return false;
+  const std::optional<SymInt> bound = WithoutAQuotient(value);
+  return bound && ProvablyNonNegative(*bound, splits_left - 1);
 }
 
 SymInt Commutative(Kind kind, SymInt a, SymInt b, Interval bounds) {

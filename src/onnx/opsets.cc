@@ -15,7 +15,7 @@ namespace {
 // which an older node is invalid or means something else, and `x` the op's removal.
 constexpr const char* kVersions = R"(
 Abs 1 !6 13; Acos 7 22; Acosh 9 22; Add 1 !6 !7 13 14; AffineGrid 20; And 1 !7; ArgMax 1 11 12 13;
-ArgMin 1 11 12 13; Asin 7 22; Asinh 9 22; Atan 7 22; Atanh 9 22; Attention 23 24 25;
+ArgMin 1 11 12 13; Asin 7 22; Asinh 9 22; Atan 7 22; Atanh 9 22; Attention 23 !24 25;
 AveragePool 1 7 10 11 19 22; BatchNormalization 1 !6 !7 !9 !14 15; Bernoulli 15 22; BitCast 26;
 BitShift 11 28; BitwiseAnd 18; BitwiseNot 18; BitwiseOr 18; BitwiseXor 18; BlackmanWindow 17;
 Cast 1 !6 9 13 19 21 23 24 25 28; CastLike 15 19 21 23 24 25; CausalConvWithState 27 29;
@@ -30,7 +30,7 @@ Flatten 1 9 11 13 21 23 24 25; Floor 1 !6 13; GRU 1 !3 !7 14 22; Gather 1 11 13;
 GatherElements 11 13; GatherND 11 12 13 29; GeGLU 29; Gelu 20; Gemm 1 6 !7 9 11 13 29;
 GlobalAveragePool 1 22; GlobalLpPool 1 !2 22; GlobalMaxPool 1 22; Greater 1 !7 9 13;
 GreaterOrEqual 12 16; GridSample 16 !20 22; GroupNormalization 18 !21; GroupedMatMul 29;
-HammingWindow 17 29; HannWindow 17; HardSigmoid 1 !6 22; HardSwish 14 22; Hardmax 1 11 !13;
+HammingWindow 17 !29; HannWindow 17; HardSigmoid 1 !6 22; HardSwish 14 22; Hardmax 1 11 !13;
 Identity 1 13 14 16 19 21 23 24 25; If 1 11 13 16 19 21 23 24 25; ImageDecoder 20;
 InstanceNormalization 1 !6 22; IsInf 10 20; IsNaN 9 13 20; LRN 1 13; LSTM 1 !7 14 22;
 LayerNormalization 17; LeakyRelu 1 !6 16; Less 1 !7 9 13; LessOrEqual 12 16; LinearAttention 27 29;

@@ -237,7 +237,9 @@ class Reader {
     for (const auto& entry : attributes) ReadAttributeInto(node, entry.first, entry.second);
     const auto function = functions_.find(node.op);
     const auto opset = scope.opsets->find(DomainName(proto.domain()));
-    if (opset == scope.opsets->end() && function == functions_.end()) {
+    // ONNX Runtime's own tools leave the import of its domain out, which has but one version.
+    if (opset == scope.opsets->end() && function == functions_.end() &&
+        proto.domain() != "com.microsoft") {
       Fail("the model does not import the domain ", Quoted(proto.domain()), " of ",
            proto.op_type());
     }

@@ -1,8 +1,10 @@
 #include "onnx/type_proto.h"
 
 #include <algorithm>
+#include <array>
 #include <string_view>
 
+#include "absl/strings/ascii.h"
 #include "expander/error.h"
 #include "ir/xir_literals.h"
 #include "support/limits.h"
@@ -17,6 +19,16 @@ constexpr char kEscape = '\\';
 
 bool IsMarked(const std::string& name) {
   return !name.empty() && kOwnMarks.find(name.front()) != std::string_view::npos;
+}
+
+// One of these words, or nothing, between any punctuation.
+bool IsPlaceholder(std::string name) {
+  constexpr auto kWords = std::to_array<std::string_view>(
+      {"", "any", "dyn", "dynamic", "na", "nan", "nil", "none", "null", "undefined", "unk",
+       "unknown", "unspecified", "var", "variable"});
+  if (name == "-1") return true;
+  std::erase_if(name, [](char c) { return absl::ascii_ispunct(c) || absl::ascii_isspace(c); });
+  return std::ranges::count(kWords, absl::AsciiStrToLower(name)) > 0;
 }
 
 SymInt SymbolFor(const std::string& dim_param) {
@@ -81,6 +93,13 @@ DType DTypeWithId(int64_t id) {
   return static_cast<DType>(id);
 }
 
+// The first use of a placeholder keeps it, so that a lone batch size of "None" can be fixed by
+// name.
+bool TypeReader::IsUnnamed(const std::string& dim_param) {
+  return dim_param.empty() ||
+         (IsPlaceholder(dim_param) && !placeholders_seen_.insert(dim_param).second);
+}
+
 template <typename TensorProto>
 TensorType TypeReader::ReadTensor(const TensorProto& proto) {
   TensorType type{proto.elem_type() == 0 ? DType::kUnknown : DTypeWithId(proto.elem_type())};
@@ -93,7 +112,7 @@ TensorType TypeReader::ReadTensor(const TensorProto& proto) {
       Require(0 <= dim.dim_value() && dim.dim_value() <= kMaxSize, "the size ", dim.dim_value(),
               " is negative or too large");
       shape.emplace_back(dim.dim_value());
-    } else if (dim.dim_param().empty()) {
+    } else if (IsUnnamed(dim.dim_param())) {
       shape.push_back(SymInt::Symbol(Text("?", unnamed_sizes_++)));
     } else {
       shape.push_back(SymbolFor(dim.dim_param()));

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <set>
 #include <string>
 
 #include "expander/types.h"
@@ -14,8 +15,9 @@ namespace expander::onnx_io {
 // Throws `Error` for an id that the library does not know.
 DType DTypeWithId(int64_t id);
 
-// Gives each unnamed dimension of a model its own symbol. A type that is not a tensor becomes
-// opaque, with a spelling such as "sequence(f32[n, 3])" or "map(i64, f32[])".
+// Gives each unnamed dimension of a model its own symbol, and so each repeat of a name such as
+// "None" that only says "not known". A type that is not a tensor becomes opaque, with a spelling
+// such as "sequence(f32[n, 3])" or "map(i64, f32[])".
 class TypeReader {
  public:
   TensorType Read(const pb::TypeProto& proto);
@@ -24,7 +26,10 @@ class TypeReader {
   template <typename TensorProto>
   TensorType ReadTensor(const TensorProto& proto);
 
+  bool IsUnnamed(const std::string& dim_param);
+
   size_t unnamed_sizes_ = 0;
+  std::set<std::string> placeholders_seen_;
 };
 
 pb::TypeProto ToProto(const TensorType& type);

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "passes/passes.h"
+#include "passes/random_keys.h"
 #include "support/strings.h"
 
 namespace expander {
@@ -21,6 +22,11 @@ absl::StatusOr<Graph> Expand(const Graph& graph, const Target& target,
   return Catching([&] {
     ThrowUnlessOk(Verify(graph));
     std::optional<Graph> current;
+    if (!options.passes.empty() && options.passes.front() == "expand") {
+      current = WithFixedRandomKeys(graph, options.seed, target, options.keep);
+      if (current && options.note)
+        options.note("random ops are expanded, and draw the same in every run");
+    }
     const auto take = [&] { return current ? *std::move(current) : Graph(graph); };
     bool canonical = false;
     for (const std::string& pass : options.passes) {

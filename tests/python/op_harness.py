@@ -97,7 +97,7 @@ def _is_float(dtype):
 
 def _dtype_text(dtype):
     name = np.dtype(dtype).name.replace("float", "f").replace("uint", "u").replace("int", "i")
-    return name.replace("_", "").replace("e2m1fn", "e2m1").replace("e8m0fnu", "e8m0")
+    return re.sub(r"(?<=e2m1|e2m3|e3m2|e8m0)fnu?", "", name.replace("_", ""))
 
 
 def _literal(value):
@@ -135,8 +135,8 @@ class Program:
         self._operands = [_operand(value) for value in operands]
         if callable(expected):
             expected = _evaluate_in_f64(expected, arrays_of(operands))
-        self._expected = _as_list(expected)
-        dtypes = [y.dtype for y in self._expected]
+        self.expected = _as_list(expected)
+        dtypes = [y.dtype for y in self.expected]
         self._rtol, self._atol = next((t for d, t in _TOLERANCES.items() if d in dtypes), (0, 0))
 
     def within(self, *, rtol=None, atol=None):
@@ -168,7 +168,7 @@ class Program:
     def add_to(self, batch, sizes):
         """Adds the case to a `harness.Cases`, and returns its name there."""
         model, tolerance = self.text(sizes), {"rtol": self._rtol, "atol": self._atol}
-        return batch.add(self.ops[0], model, self.inputs, self._expected, **tolerance)
+        return batch.add(self.ops[0], model, self.inputs, self.expected, **tolerance)
 
 
 class Case(Program):
@@ -179,7 +179,7 @@ class Case(Program):
         uses = ", ".join("_" if o is None else f"%x{i}" for i, o in enumerate(operands))
         pairs = ", ".join(f"{name} = {_literal(value)}" for name, value in attrs.items())
         self._call = f"{op}({uses}) {{{pairs}}}"
-        self.with_results(len(self._expected) or 1)
+        self.with_results(len(self.expected) or 1)
 
     def with_results(self, count):
         """The expected values past `count` are the new values of the inputs that the op assigns."""

@@ -89,13 +89,15 @@ REG_EXPANDER_FUNC("RotaryEmbedding")
 
 // Attention through a state [batch, heads, key size, value size] that each token first decays by
 // exp(log_decay), then writes its value into. With `rate` it writes that share of what the state
-// gets wrong for its key. Gives the unscaled output and the last state.
+// gets wrong for its key. Gives the unscaled output and the last state, and with `every_state`
+// also the states after each token as [batch, length, heads, key size, value size].
 REG_EXPANDER_FUNC("LinearAttention")
-    .Takes("query, key, value, state, log_decay?, rate?")
+    .Takes("query, key, value, state, log_decay?, rate?; every_state=false")
     .ComputeInF32()
     .SetBody(BODYFUNC(ib) {
       const auto& query = FloatInput(ib);
       RequireRank(query, "queries", 4);
+      const bool every_state = ib->attr<bool>("every_state");
       const auto step = [&](const NodePtrList& args) -> NodePtrList {
         const auto row = [&](size_t operand) {
           return ib->Unsqueeze(ib->Gather(ib->input(operand), args[0], 2), 2);
@@ -104,12 +106,16 @@ REG_EXPANDER_FUNC("LinearAttention")
         if (ib->has_input(4)) state = state * ib->MoveAxis(ib->Exp(row(4)), 3, 2);
         const auto news = ib->has_input(5) ? row(5) * (row(2) - ib->MatMul(row(1), state)) : row(2);
         state = ib->Reshape(state + ib->MoveAxis(row(1), 3, 2) * news, args[2]->shape());
-        return {args[1], state, ib->Squeeze(GroupedMatMul(ib, row(0), state, false), 2)};
+        const auto output = ib->Squeeze(GroupedMatMul(ib, row(0), state, false), 2);
+        if (every_state) return {args[1], state, output, state};
+        return {args[1], state, output};
       };
       const auto results = ib->Loop(ib->Scalar(query->dim(2), DType::kI64),
                                     ib->Scalar(true, DType::kBool), {ib->input(3)}, step);
       const Dims shape = Joined({DimsBefore(query, 3), {ib->input(3)->dim(3)}});
-      return {ib->Reshape(ib->MoveAxis(results[1], 0, 2), shape), results[0]};
+      const auto outputs = ib->Reshape(ib->MoveAxis(results[1], 0, 2), shape);
+      if (every_state) return {outputs, results[0], ib->MoveAxis(results[2], 0, 1)};
+      return {outputs, results[0]};
     });
 
 }  // namespace

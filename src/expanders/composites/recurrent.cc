@@ -39,7 +39,7 @@ class Layer {
     const auto rows = [&](const NodePtr& all) {
       return ib_->Slice(all, 0, first * hidden_, last * hidden_);
     };
-    const auto product = ib_->MatMul(h, rows(Weights(2, hidden_)), false, true);
+    const auto product = ib_->MatMul(Factor(h), rows(Weights(2, hidden_)), false, true);
     return ib_->has_input(4) ? product + rows(Bias(4)) : product;
   }
 
@@ -68,7 +68,7 @@ class Layer {
                                           : ib_->Full(state_shape, 0, x->dtype()));
     }
     // The inputs' share needs no state, so it is one large product ahead of the loop.
-    auto fed = ib_->MatMul(x, Weights(1, x->dim(2)), false, true);
+    auto fed = ib_->MatMul(Factor(x), Weights(1, x->dim(2)), false, true);
     if (ib_->has_input(3)) fed = fed + Bias(3);
     const bool reverse = ib_->attr<bool>("reverse");
     const auto step = [&](const NodePtrList& args) {
@@ -90,6 +90,11 @@ class Layer {
   }
 
  private:
+  // With `quantize_factors`, whatever meets the weights is first rounded to 8 bits over its range.
+  NodePtr Factor(const NodePtr& x) const {
+    if (!ib_->attr("quantize_factors") || !ib_->attr<bool>("quantize_factors")) return x;
+    return ib_->Apply("Dequantize", ib_->Emit("QuantizeToOwnRange", {x}));
+  }
   NodePtr Weights(size_t operand, const SymInt& columns) const {
     return WithShape(ib_, ib_->input(operand), "weights", {gates_ * hidden_, columns});
   }
@@ -140,8 +145,9 @@ REG_EXPANDER_FUNC("GruLayer")
 
 // The gates are input, output, forget and candidate; the first three may have peepholes.
 REG_EXPANDER_FUNC("LstmLayer")
-    .Takes(EXPANDER_LAYER_OPERANDS ", c?, peepholes?; input_forget=false, " EXPANDER_LAYER_ATTRS
-                                   R"(["Sigmoid", "Tanh", "Tanh"])")
+    .Takes(EXPANDER_LAYER_OPERANDS
+           ", c?, peepholes?; input_forget=false, quantize_factors=false, " EXPANDER_LAYER_ATTRS
+           R"(["Sigmoid", "Tanh", "Tanh"])")
     .ComputeInF32()
     .SetBody(BODYFUNC(ib) {
       const Layer layer(ib, 4, 3);

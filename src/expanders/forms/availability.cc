@@ -79,6 +79,7 @@ constexpr auto kAvailability = std::to_array<Availability>({
     {"Cast",                                              23, SetOf({DType::kF4E2M1})},
     {"Cast",                                              24, SetOf({DType::kF8E8M0})},
     {"Cast",                                              25, SetOf({DType::kI2, DType::kU2})},
+    {"Cast",                                              28, SetOf({DType::kF6E2M3, DType::kF6E3M2})},
 
     {"Cast Shape Reshape Transpose Concat Gather",        7,  kPlain},
     {"DepthToSpace",                                      11, kSingle},

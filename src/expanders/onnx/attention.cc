@@ -111,7 +111,7 @@ REG_EXPANDER_FUNC("onnx.RotaryEmbedding")
 REG_EXPANDER_FUNC("onnx.LinearAttention")
     .Takes(
         "query, key, value, past_state?, decay?, beta?; q_num_heads, kv_num_heads, scale=0.0, "
-        R"(update_rule="gated_delta", chunk_size=64)")
+        R"(update_rule="gated_delta", chunk_size=64, v_num_heads=0)")
     .SetBody(BODYFUNC(ib) {
       const auto rule = ChoiceOf(ib, "update_rule", {"linear", "gated", "delta", "gated_delta"});
       Require(ib->has_input(4) == rule.starts_with("gated"),
@@ -126,20 +126,32 @@ REG_EXPANDER_FUNC("onnx.LinearAttention")
         const Dims shape = Joined({DimsBefore(ib->input(0), -1), {x->dim(-1)}});
         return ib->Cast(SplitHeads(ib, WithShape(ib, x, "a sequence", shape), count), real);
       };
-      const int64_t count = PositiveAttr(ib, "kv_num_heads");
-      const auto query = heads(0, PositiveAttr(ib, "q_num_heads"));
-      const auto key = heads(1, count);
+      const int64_t keys = PositiveAttr(ib, "kv_num_heads");
+      const int64_t queries = PositiveAttr(ib, "q_num_heads");
+      const bool own_count = ib->attr<int64_t>("v_num_heads") != 0;
+      const int64_t count = own_count ? PositiveAttr(ib, "v_num_heads") : keys;
+      Require(!own_count || (queries == keys && count % keys == 0),
+              "v_num_heads must be a multiple of kv_num_heads, which must equal q_num_heads");
+      const auto for_each_value_head = [&](const NodePtr& x) {
+        return count == keys ? x : ib->Gather(x, ib->Iota(count) / (count / keys), 1);
+      };
+      const auto query = for_each_value_head(heads(0, queries));
+      const auto key = for_each_value_head(heads(1, keys));
       const auto value = heads(2, count);
       const Dims shape = {key->dim(0), count, key->dim(3), value->dim(3)};
       const auto state = ib->has_input(3) ? WithShape(ib, ib->input(3), "past_state", shape)
                                           : ib->Full(shape, 0, dtype);
       const auto rate = heads(5, ib->has_input(5) ? ib->input(5)->dim(-1) : 1);
       const auto results = ib->Emit(
-          "LinearAttention", {query, key, value, ib->Cast(state, real), heads(4, count), rate});
+          "LinearAttention", {query, key, value, ib->Cast(state, real), heads(4, count), rate},
+          {{"every_state", ib->num_results() > 2}});
       const auto scale = ib->attr<double>("scale") == 0 ? DefaultScale(ib, query->dim(3), real)
                                                         : ib->Scalar(ib->attr("scale"), real);
-      return {ib->Cast(MergeHeads(ib, results[0] * scale), dtype),
-              ib->Cast(results[1], state->dtype())};
+      NodePtrList outputs = {ib->Cast(MergeHeads(ib, results[0] * scale), dtype)};
+      for (size_t i = 1; i < results.size(); ++i) {
+        outputs.push_back(ib->Cast(results[i], state->dtype()));
+      }
+      return outputs;
     });
 
 // Passes `x` through the sub-graph of this name, if there is one.

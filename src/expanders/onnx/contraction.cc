@@ -2,7 +2,9 @@
 #include <algorithm>
 
 #include "expander/ir_builder.h"
+#include "expanders/onnx/operands.h"
 #include "expanders/onnx/sliding_window.h"
+#include "expanders/support/axes.h"
 #include "expanders/support/conventions.h"
 
 namespace expander {
@@ -13,12 +15,36 @@ REG_EXPANDER_FUNC("onnx.MatMul").Takes("A, B").SetBody(SameAs("MatrixProduct"));
 REG_EXPANDER_FUNC("onnx.Gemm")
     .Takes("A, B, C?; alpha=1.0, beta=1.0, transA=0, transB=0, broadcast?")
     .SetBody(BODYFUNC(ib) {
-      RequireRank(ib->input(0), "A", 2);
+      const auto& a = ib->input(0);
+      if (Opset(ib) < 29) RequireRank(a, "A", 2);
+      RequireRankAtLeast(a, "A", 1);
       RequireRank(ib->input(1), "B", 2);
-      return ib->Emit("Gemm", ib->inputs(),
-                      PassOn(ib, {"alpha", "beta"},
-                             {{"transpose_a", ib->attr<bool>("transA")},
-                              {"transpose_b", ib->attr<bool>("transB")}}));
+      const bool vector = a->rank() == 1;
+      const auto y =
+          ib->Apply("Gemm", {vector ? ib->Unsqueeze(a, 0) : a, ib->input(1), ib->input(2)},
+                    PassOn(ib, {"alpha", "beta"},
+                           {{"transpose_a", !vector && ib->attr<bool>("transA")},
+                            {"transpose_b", ib->attr<bool>("transB")}}));
+      return {vector ? ib->Squeeze(y, 0) : y};
+    });
+
+// A sum of products reads each row's matrices where they lie, whereas a MatMul would copy them out.
+REG_EXPANDER_FUNC("onnx.GroupedMatMul")
+    .Takes("input, weights, group_indices, bias?; transB=0")
+    .ComputeInF32()
+    .SetBody(BODYFUNC(ib) {
+      const auto& x = ib->input(0);
+      RequireRank(x, "an input", 2);
+      RequireRank(ib->input(1), "weights", 3);
+      RequireRank(ib->input(2), "group_indices", 2);
+      const int64_t inner = ib->attr<bool>("transB") ? -1 : -2;
+      const auto groups = WithSize(ib, ib->input(2), 0, x->dim(0));
+      const auto chosen = ib->Gather(WithSize(ib, ib->input(1), inner, x->dim(1)), groups, 0);
+      const auto rows = ib->Unsqueeze(ib->Unsqueeze(x, 1), inner == -1 ? -2 : -1);
+      const auto y = ib->ReduceSum(rows * chosen, inner, false);
+      if (!ib->has_input(3)) return {y};
+      const auto bias = WithShape(ib, ib->input(3), "a bias", {ib->input(1)->dim(0), y->dim(2)});
+      return {y + ib->Gather(bias, groups, 0)};
     });
 
 REG_EXPANDER_FUNC("onnx.Conv").Takes("X, W, B?; " EXPANDER_ONNX_CONV_ATTRS).SetBody(BODYFUNC(ib) {

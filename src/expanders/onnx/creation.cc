@@ -45,12 +45,32 @@ REG_EXPANDER_FUNC("onnx.EyeLike").Takes("x; dtype?, k=0").SetBody(BODYFUNC(ib) {
                    ib->attr("dtype") ? ib->attr<DType>("dtype") : x->dtype())};
 });
 
+// ceil((limit - start) / delta) of f32 operands as if it were worked out exactly, without f64: the
+// remainder is exact, and Knuth's two-sum gives what the difference loses.
+NodePtr ExactStepCount(const IrBuilder* ib, const NodePtr& start, const NodePtr& limit,
+                       const NodePtr& delta) {
+  const NodePtr span = limit - start;
+  const NodePtr taken = limit - span;
+  const NodePtr lost = (limit - (span + taken)) + (taken - start);
+  const NodePtr rest = ib->Rem(span, delta);
+  // What is lost may carry the rest past a whole step by less than their sum can show.
+  const NodePtr past_one = ((rest - delta) + lost) / delta > 0;
+  const NodePtr last = ib->Select(past_one, 2, ib->Apply("Ceil", {(rest + lost) / delta}));
+  return ib->Cast(ib->Round((span - rest) / delta) + last, DType::kI64);
+}
+
 // How many steps of `delta` lie in [start, limit).
 SymInt StepCount(const IrBuilder* ib, const NodePtr& start, const NodePtr& limit,
                  const NodePtr& delta) {
   if (IsFloat(delta->dtype())) {
-    const NodePtr steps = ib->Apply("Ceil", {(limit - start) / delta});
-    return Max(ib->SizesIn(ib->Cast(steps, DType::kI64))[0], 0);
+    // ONNX Runtime counts in f64, where 0.01f falls short of a hundredth.
+    const auto wide = [&](const NodePtr& x) { return ib->Cast(x, DType::kF64); };
+    NodePtr steps =
+        ib->Cast(ib->Apply("Ceil", {(wide(limit) - wide(start)) / wide(delta)}), DType::kI64);
+    if (!steps->contents() && delta->dtype() == DType::kF32) {
+      steps = ExactStepCount(ib, start, limit, delta);
+    }
+    return Max(ib->SizesIn(steps)[0], 0);
   }
   const SymInt step =
       ib->SizesIn(delta->contents() ? delta : ib->Apply("RequireNonZeroDivisor", {delta}))[0];
@@ -86,25 +106,6 @@ REG_EXPANDER_FUNC("onnx.Size").Takes("x").SetBody(BODYFUNC(ib) {
 });
 
 REG_EXPANDER_FUNC("onnx.Identity").Takes("x").SetBody(BODYFUNC(ib) { return {ib->input(0)}; });
-
-bool DropsAtRandom(const IrBuilder* ib) {
-  const auto is_set = [&](const NodePtr& scalar) {
-    return ib->ConstantIn(scalar).GetDouble(0) != 0;
-  };
-  const bool training =
-      Opset(ib) < 7 ? !ib->attr("is_test") || !ib->attr<bool>("is_test")
-                    : ib->has_input(2) && is_set(AsScalar(ib, ib->input(2), "training_mode"));
-  const NodePtr ratio = ScalarOperand(ib, 1, "ratio", DType::kF32);
-  return training && (!ratio || is_set(ratio));
-}
-
-REG_EXPANDER_FUNC("onnx.Dropout")
-    .Takes("x, ratio?, training_mode?; is_test?, ratio?, seed?")
-    .SetBody(BODYFUNC(ib) {
-      if (DropsAtRandom(ib)) return ib->Decline("training mode needs random numbers");
-      const auto& x = ib->input(0);
-      return {x, ib->Full(x->shape(), 1, Opset(ib) < 10 ? x->dtype() : DType::kBool)};
-    });
 
 }  // namespace
 }  // namespace expander

@@ -22,8 +22,10 @@ REG_EXPANDER_FUNC("onnx.Ceil").Takes("x").SetBody(SameAs("Ceil"));
 REG_EXPANDER_FUNC("onnx.Cos").Takes("x").SetBody(SameAs("Cos"));
 REG_EXPANDER_FUNC("onnx.Cosh").Takes("x").SetBody(SameAs("Cosh"));
 REG_EXPANDER_FUNC("onnx.Exp").Takes("x").SetBody(SameAs("Exp"));
+REG_EXPANDER_FUNC("onnx.Expm1").Takes("x").SetBody(SameAs("Expm1"));
 REG_EXPANDER_FUNC("onnx.Floor").Takes("x").SetBody(SameAs("Floor"));
 REG_EXPANDER_FUNC("onnx.Log").Takes("x").SetBody(SameAs("Log"));
+REG_EXPANDER_FUNC("onnx.Log1p").Takes("x").SetBody(SameAs("Log1p"));
 REG_EXPANDER_FUNC("onnx.Neg").Takes("x").SetBody(SameAs("Neg"));
 REG_EXPANDER_FUNC("onnx.Not").Takes("x").SetBody(SameAs("LogicalNot"));
 REG_EXPANDER_FUNC("onnx.Reciprocal").Takes("x").SetBody(SameAs("Reciprocal"));
@@ -83,6 +85,20 @@ REG_EXPANDER_FUNC("onnx.Swish").Takes("x; alpha=1.0").SetBody(BODYFUNC(ib) {
   if (ib->attr<double>("alpha") == 1) return ib->Emit("Silu", ib->inputs());
   return ib->Emit("QuickGelu", ib->inputs(), PassOn(ib, {"alpha"}));
 });
+
+NodePtrList Gated(const IrBuilder* ib, std::string activation, Attrs attrs) {
+  const NodePtr gate = ib->Apply(std::move(activation), {ib->input(0)}, std::move(attrs));
+  return {gate * WithShape(ib, ib->input(1), "B", gate->shape())};
+}
+
+REG_EXPANDER_FUNC("onnx.SwiGLU").Takes("A, B; alpha=1.0").ComputeInF32().SetBody(BODYFUNC(ib) {
+  return Gated(ib, "onnx.Swish", PassOn(ib, {"alpha", "opset"}));
+});
+
+REG_EXPANDER_FUNC("onnx.GeGLU")
+    .Takes(R"(A, B; approximate="none")")
+    .ComputeInF32()
+    .SetBody(BODYFUNC(ib) { return Gated(ib, "Gelu", PassOn(ib, {"approximate"})); });
 
 REG_EXPANDER_FUNC("onnx.ThresholdedRelu")
     .Takes("x; alpha=1.0")

@@ -28,9 +28,10 @@ struct AxisOrFlat {
 
 REG_EXPANDER_FUNC("onnx.Compress").Takes("x, condition; axis?").SetBody(BODYFUNC(ib) {
   const auto [x, axis] = AxisOrFlat(ib);
-  const auto& condition = ib->input(1);
-  Require(condition->dtype() == DType::kBool && condition->rank() == 1,
-          "the condition must be a vector of bool, but is ", condition->type());
+  Require(ib->input(1)->dtype() == DType::kBool, "the condition must be bool, but is ",
+          ib->input(1)->type());
+  // ONNX Runtime takes a condition of any rank and length.
+  const NodePtr condition = ib->Slice(Flattened(ib, ib->input(1)), 0, 0, x->dim(axis));
   return {ib->Gather(x, ib->Squeeze(ib->Apply("NonZero", {condition}), 1), axis)};
 });
 
@@ -60,9 +61,21 @@ REG_EXPANDER_FUNC("onnx.ReverseSequence")
 
 // ---- Writing ----
 
-std::string Combiner(const IrBuilder* ib) {
-  const auto reduction = ChoiceOf(ib, "reduction", {"none", "add", "mul", "max", "min"});
-  return reduction == "none" ? "assign" : reduction;
+// Applies `scatter(x, updates, combine)` as the attribute "reduction" says. A mean takes in the old
+// value too, and that of integers is rounded down.
+template <typename Scatter>
+NodePtrList Reduced(const IrBuilder* ib, const Scatter& scatter) {
+  const auto& x = ib->input(0);
+  const auto& updates = ib->input(2);
+  const auto reduction = ChoiceOf(ib, "reduction", {"none", "add", "mul", "max", "min", "mean"});
+  if (reduction != "mean") return {scatter(x, updates, reduction == "none" ? "assign" : reduction)};
+  Require(x->dtype() != DType::kBool, "there is no mean of ", x->type());
+  const DType integer = x->dtype() == DType::kU64 ? DType::kU64 : DType::kI64;
+  const DType wide = IsFloat(x->dtype()) ? WorkingFloat(x->dtype()) : integer;
+  const NodePtr sum = scatter(ib->Cast(x, wide), ib->Cast(updates, wide), "add");
+  const NodePtr count =
+      scatter(ib->Full(x->shape(), 1, wide), ib->Full(updates->shape(), 1, wide), "add");
+  return {ib->Cast(ib->Apply(IsFloat(wide) ? "Div" : "FloorDiv", {sum, count}), x->dtype())};
 }
 
 REG_EXPANDER_FUNC("onnx.Scatter")
@@ -72,8 +85,10 @@ REG_EXPANDER_FUNC("onnx.Scatter")
 REG_EXPANDER_FUNC("onnx.ScatterElements")
     .Takes(R"(x, indices, updates; axis=0, reduction="none")")
     .SetBody(BODYFUNC(ib) {
-      return ib->Emit("ScatterElements", ib->inputs(),
-                      {{"axis", ib->attr("axis")}, {"combine", Combiner(ib)}});
+      return Reduced(ib, [&](const NodePtr& x, const NodePtr& updates, const std::string& combine) {
+        return ib->Apply("ScatterElements", {x, ib->input(1), updates},
+                         PassOn(ib, {"axis"}, {{"combine", combine}}));
+      });
     });
 
 REG_EXPANDER_FUNC("onnx.ScatterND")
@@ -81,7 +96,9 @@ REG_EXPANDER_FUNC("onnx.ScatterND")
     .SetBody(BODYFUNC(ib) {
       const auto& indices = ib->input(1);
       const NodePtr tuples = WithSize(ib, indices, -1, ib->StaticSize(indices->dim(-1)));
-      return {ib->Scatter(ib->input(0), tuples, ib->input(2), Combiner(ib))};
+      return Reduced(ib, [&](const NodePtr& x, const NodePtr& updates, const std::string& combine) {
+        return ib->Scatter(x, tuples, updates, combine);
+      });
     });
 
 REG_EXPANDER_FUNC("onnx.TensorScatter")

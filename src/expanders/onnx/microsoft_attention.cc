@@ -260,6 +260,14 @@ NodePtr Sinks(const IrBuilder* ib, const NodePtr& query) {
   return ib->attr<int64_t>("smooth_softmax") == 1 ? ib->Scalar(0, query->dtype()) : ib->None();
 }
 
+// On a first prompt, ONNX Runtime counts up from the very first entry, for every sequence.
+NodePtr GivenPositions(const IrBuilder* ib, const SymInt& queries) {
+  const auto given = ib->Cast(ib->input(kPositionIds), DType::kI64);
+  const auto counted = ib->Slice(Flattened(ib, given), 0, 0, 1) + ib->Iota(queries);
+  const auto total = AsScalar(ib, ib->input(kTotalLength), "total_sequence_length");
+  return ib->Select(ib->Equal(total, queries), counted, given);
+}
+
 // Sequences are padded on the right, and each has its own length in the cache.
 REG_EXPANDER_FUNC("com.microsoft.GroupQueryAttention")
     .Takes(
@@ -280,7 +288,7 @@ REG_EXPANDER_FUNC("com.microsoft.GroupQueryAttention")
         Require(ib->has_input(kCos) && ib->has_input(kSin),
                 "do_rotary needs cos_cache and sin_cache");
         const auto positions = ib->has_input(kPositionIds)
-                                   ? ib->input(kPositionIds)
+                                   ? GivenPositions(ib, queries)
                                    : ib->Reshape(first, {query->dim(0), 1}) + ib->Iota(queries);
         for (NodePtr* x : {&query, &key}) {
           *x = Rotated(ib, *x, positions, ib->input(kCos), ib->input(kSin),

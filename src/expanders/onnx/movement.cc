@@ -42,20 +42,45 @@ Dims ResolvedInRun(const IrBuilder* ib, const NodePtr& x, NodePtr shape) {
                    own.size());
 }
 
-// A 0 copies the input's size. Where a size taken from a tensor happens to be 0, an empty result is
-// meant: allowing for a copy there would put a choice into every size of an exported model.
+// Whether `size` is 0 only where `count` is.
+bool EmptiesOnlyWith(const SymInt& size, const SymInt& count) {
+  if (size.kind() != SymInt::Kind::kProduct) return Mod(count, size) == 0;
+  return std::ranges::all_of(size.operands(), [&](const SymInt& factor) {
+    return factor.is_constant() || Mod(count, factor) == 0;
+  });
+}
+
+// Whether a symbolic entry of `shape` has to allow for being 0, and so copying. That puts a choice
+// into the size, which exporters' usual reshapes are spared: those where a 0 means that `x` is
+// empty, and those that only regroup the sizes of `x`, where a 0 fails the check of the element
+// count.
+bool MayCopy(const NodePtr& x, Dims shape, int64_t axis) {
+  const SymInt size = shape[axis];
+  const SymInt count = Product(x->shape());
+  if (axis >= x->rank() || size == x->dim(axis) || ProvablyDifferent(size, 0) ||
+      EmptiesOnlyWith(size, x->dim(axis)) || EmptiesOnlyWith(size, count)) {
+    return false;
+  }
+  shape[axis] = x->dim(axis);
+  const auto is_own = [&](const SymInt& symbol) { return count.Uses(symbol); };
+  return std::ranges::count(shape, SymInt(-1)) + std::ranges::count(shape, SymInt(0)) > 0 ||
+         Product(shape) == count || !std::ranges::all_of(size.symbols(), is_own);
+}
+
+// A 0 copies the input's size.
 REG_EXPANDER_FUNC("onnx.Reshape").Takes("x, shape; allowzero=0").SetBody(BODYFUNC(ib) {
   const auto& x = ib->input(0);
   Require(IsInteger(ib->input(1)->dtype()), "shape must hold integers, but is ",
           ib->input(1)->type());
   const NodePtr given = Flattened(ib, ib->Cast(ib->input(1), DType::kI64));
   if (!given->contents()) return {ib->Reshape(x, ResolvedInRun(ib, x, given))};
-  Dims shape = ib->SizesIn(given);
-  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
-    if (shape[axis] != 0 || ib->attr<bool>("allowzero")) continue;
-    Require(axis < x->rank(), "the shape ", shape, " copies axis ", axis, ", which ", x->type(),
+  const Dims sizes = ib->SizesIn(given);
+  Dims shape = sizes;
+  for (int64_t axis = 0; axis < std::ssize(shape) && !ib->attr<bool>("allowzero"); ++axis) {
+    if (sizes[axis] != 0 && !MayCopy(x, sizes, axis)) continue;
+    Require(axis < x->rank(), "the shape ", sizes, " copies axis ", axis, ", which ", x->type(),
             " lacks");
-    shape[axis] = x->dim(axis);
+    shape[axis] = sizes[axis] + IsEqual(sizes[axis], 0) * x->dim(axis);
   }
   return {ib->Reshape(x, shape)};
 });
@@ -127,17 +152,20 @@ REG_EXPANDER_FUNC("onnx.Concat").Takes("x, rest...; axis").SetBody(SameAs("Conca
 
 // ---- Cutting ----
 
-// From opset 18 the last part may be smaller; before, an uneven split is an error.
-Dims EvenParts(const IrBuilder* ib, const SymInt& total) {
+// From opset 18 the last parts may be smaller; before, an uneven split is an error.
+NodePtrList EvenParts(const IrBuilder* ib, const NodePtr& x, int64_t axis) {
   const auto results = static_cast<int64_t>(ib->num_results());
   const int64_t count = ib->attr("num_outputs") ? ib->attr<int64_t>("num_outputs") : results;
   Require(count > 0 && count == results, "cannot make ", count, " parts for ", results, " outputs");
-  const SymInt part = CeilDiv(total, count);
-  Dims sizes;
-  for (int64_t i = 0; i < count; ++i) {
-    sizes.push_back(Opset(ib) < 18 ? part : Max(Min(total - part * i, part), 0));
+  const SymInt total = x->dim(axis);
+  if (Opset(ib) < 18 || Mod(total, count) == 0) {
+    return ib->Emit("Split", {x}, {{"axis", axis}, {"sizes", Dims(count, FloorDiv(total, count))}});
   }
-  return sizes;
+  // Each slice stops at the end by itself, whereas the sum of such sizes would grow with each part.
+  const SymInt part = CeilDiv(total, count);
+  NodePtrList parts;
+  for (int64_t i = 0; i < count; ++i) parts.push_back(ib->Slice(x, axis, part * i, part * (i + 1)));
+  return parts;
 }
 
 REG_EXPANDER_FUNC("onnx.Split")
@@ -145,21 +173,38 @@ REG_EXPANDER_FUNC("onnx.Split")
     .SetBody(BODYFUNC(ib) {
       const auto& x = ib->input(0);
       const auto axis = ib->attr<int64_t>("axis");
-      Dims sizes = SizesOperand(ib, 1, "split").value_or(Dims{});
+      const Dims sizes = SizesOperand(ib, 1, "split").value_or(Dims{});
       Require(sizes.empty() || !ib->attr("num_outputs"),
               "split and num_outputs exclude each other");
-      if (sizes.empty()) sizes = EvenParts(ib, x->dim(axis));
+      if (sizes.empty()) return EvenParts(ib, x, axis);
       Require(sizes.size() == ib->num_results(), "the split ", sizes, " does not fit ",
               ib->num_results(), " outputs");
       return ib->Emit("Split", {x}, {{"axis", axis}, {"sizes", sizes}});
     });
 
+// The starts or ends. Where their number is symbolic, as when they are themselves a slice, the
+// other operands tell it. Failing that, `whole` stands in for the axes that they turn out not to
+// reach.
+Dims SliceBounds(const IrBuilder* ib, size_t operand, std::string_view name, int64_t whole) {
+  if (!HasOperandFor(ib, operand, name) || Product(ib->input(operand)->shape()).is_constant()) {
+    return Required(SizesOperand(ib, operand, name), name);
+  }
+  const NodePtr bounds = ib->Cast(Flattened(ib, ib->input(operand)), DType::kI64);
+  for (size_t other = 1; other < ib->inputs().size(); ++other) {
+    if (!ib->has_input(other)) continue;
+    const SymInt count = Product(ib->input(other)->shape());
+    if (count.is_constant()) return ib->SizesIn(WithSize(ib, bounds, 0, count));
+  }
+  if (ib->has_input(3) || ib->has_input(4)) return ib->SizesIn(bounds);
+  return ib->SizesIn(PadAlong(ib, bounds, 0, 0, ib->input(0)->rank() - bounds->dim(0), whole));
+}
+
 REG_EXPANDER_FUNC("onnx.Slice")
     .Takes("x, starts?, ends?, axes?, steps?; starts?, ends?, axes?")
     .SetBody(BODYFUNC(ib) {
       const auto& x = ib->input(0);
-      const Dims starts = Required(SizesOperand(ib, 1, "starts"), "starts");
-      const Dims ends = Required(SizesOperand(ib, 2, "ends"), "ends");
+      const Dims starts = SliceBounds(ib, 1, "starts", 0);
+      const Dims ends = SliceBounds(ib, 2, "ends", INT64_MAX);
       const ShapeVector axes = ListedAxes(
           IntsOperand(ib, 3, "axes").value_or(AxesBetween(0, std::ssize(starts))), x->rank());
       const ShapeVector steps = IntsOperand(ib, 4, "steps").value_or(ShapeVector(axes.size(), 1));

@@ -65,19 +65,19 @@ REG_EXPANDER_FUNC("onnx.ConvInteger")
       return {Convolve(ib, {Centered(ib, 0, 2, rank - 2), Centered(ib, 1, 3, rank - 1)})};
     });
 
-REG_EXPANDER_FUNC("onnx.QLinearConv")
-    .Takes(
-        "x, x_scale, x_zero_point, w, w_scale, w_zero_point, y_scale, y_zero_point, "
-        "B?; " EXPANDER_ONNX_CONV_ATTRS)
-    .SetBody(BODYFUNC(ib) {
-      RequireRankAtLeast(ib->input(0), "an input", 3);
-      const int64_t rank = ib->input(0)->rank();
-      Require(!ProvablyDifferent(Product(ib->input(1)->shape()), 1),
-              "expected one scale for the whole input, but found ", ib->input(1)->type());
-      const auto sums =
-          Convolve(ib, {Centered(ib, 0, 2, rank - 2), Centered(ib, 3, 5, rank - 1), ib->input(8)});
-      return {Requantized(ib, sums, rank - 2, rank - 2)};
-    });
+#define EXPANDER_QLINEAR_CONV                                                   \
+  "x, x_scale, x_zero_point, w, w_scale, w_zero_point, y_scale, y_zero_point, " \
+  "B?; " EXPANDER_ONNX_CONV_ATTRS
+
+REG_EXPANDER_FUNC("onnx.QLinearConv").Takes(EXPANDER_QLINEAR_CONV).SetBody(BODYFUNC(ib) {
+  RequireRankAtLeast(ib->input(0), "an input", 3);
+  const int64_t rank = ib->input(0)->rank();
+  Require(!ProvablyDifferent(Product(ib->input(1)->shape()), 1),
+          "expected one scale for the whole input, but found ", ib->input(1)->type());
+  const auto sums =
+      Convolve(ib, {Centered(ib, 0, 2, rank - 2), Centered(ib, 3, 5, rank - 1), ib->input(8)});
+  return {Requantized(ib, sums, rank - 2, rank - 2)};
+});
 
 // ---- com.microsoft ----
 
@@ -172,6 +172,31 @@ REG_EXPANDER_FUNC("com.microsoft.QLinearConcat")
       return {Quantized(ib, ib->Concat(parts, ib->attr<int64_t>("axis")), 0, DType::kU8)};
     });
 
+REG_EXPANDER_FUNC("com.microsoft.QLinearWhere")
+    .Takes("condition, X, x_scale, x_zero_point, Y, y_scale, y_zero_point, z_scale, z_zero_point")
+    .SetBody(BODYFUNC(ib) {
+      const auto chosen = ib->Select(ib->input(0), Dequantized(ib, 1), Dequantized(ib, 4));
+      return {Quantized(ib, chosen, 7, ib->input(1)->dtype())};
+    });
+
+REG_EXPANDER_FUNC("com.microsoft.QLinearReduceMean")
+    .Takes(EXPANDER_QLINEAR_UNARY "; axes?, keepdims=1")
+    .SetBody(BODYFUNC(ib) {
+      return Linear(ib, "onnx.ReduceMean", 1, PassOn(ib, {"axes", "keepdims"}));
+    });
+
+REG_EXPANDER_FUNC("com.microsoft.QLinearConv")
+    .Takes(EXPANDER_QLINEAR_CONV ", channels_last=0")
+    .SetBody(BODYFUNC(ib) {
+      const int64_t channels = ib->attr<bool>("channels_last") ? -1 : 1;
+      NodePtrList operands = ib->inputs();
+      operands[0] = ib->MoveAxis(operands[0], channels, 1);
+      Attrs attrs = ib->attrs();
+      attrs.erase("channels_last");
+      attrs.erase("opset");
+      return {ib->MoveAxis(ib->Apply("onnx.QLinearConv", operands, attrs), 1, channels)};
+    });
+
 // Without `y_scale` the result is f32.
 REG_EXPANDER_FUNC("com.microsoft.QGemm")
     .Takes(
@@ -217,52 +242,6 @@ REG_EXPANDER_FUNC("com.microsoft.QEmbedLayerNormalization")
                                 {operands[i], Parameter(ib, i + 6, 0), Parameter(ib, i + 11, 0)});
       }
       return ib->Emit("com.microsoft.EmbedLayerNormalization", operands, PassOn(ib, {"epsilon"}));
-    });
-
-// The first `count` fields of each of `rows` rows of bytes, low bits first.
-NodePtr Unpacked(const IrBuilder* ib, const NodePtr& bytes, int64_t bits, const SymInt& rows,
-                 const SymInt& count) {
-  Require(bytes->dtype() == DType::kU8, "expected packed bytes, but found ", bytes->type());
-  const SymInt width = CeilDiv(count * bits, 8);
-  Require(!ProvablyDifferent(Product(bytes->shape()), rows * width), "expected ", rows, " rows of ",
-          width, " bytes, but found ", bytes->type());
-  const auto shifts = ib->Cast(ib->Iota(8 / bits) * bits, DType::kU8);
-  const auto fields =
-      ib->ShiftRight(ib->Reshape(bytes, {rows, width, 1}), shifts) & ((1 << bits) - 1);
-  return ib->Slice(ib->Reshape(fields, {rows, width * (8 / bits)}), 1, 0, count);
-}
-
-// B holds N rows of K weights in blocks that share a scale. `accuracy_level` only permits less
-// accuracy than is used here.
-REG_EXPANDER_FUNC("com.microsoft.MatMulNBits")
-    .Takes(
-        "A, B, scales, zero_points?, g_idx?, bias?; K, N, block_size, bits=4, accuracy_level=0, "
-        "weight_prepacked=0")
-    .SetBody(BODYFUNC(ib) {
-      if (ib->attr<bool>("weight_prepacked"))
-        return ib->Decline("prepacked weights are not supported");
-      const auto bits = ib->attr<int64_t>("bits");
-      Require(bits == 2 || bits == 4 || bits == 8, "bits must be 2, 4 or 8, but is ", bits);
-      const SymInt k = PositiveAttr(ib, "K");
-      const SymInt n = PositiveAttr(ib, "N");
-      const SymInt block = PositiveAttr(ib, "block_size");
-      const SymInt blocks = CeilDiv(k, block);
-      const DType dtype = ib->input(0)->dtype();
-      const auto per_weight = [&](const NodePtr& per_block) {
-        const auto values = ib->Reshape(ib->Cast(per_block, dtype), {n, blocks});
-        if (ib->has_input(4)) return ib->Gather(values, ib->Slice(ib->input(4), 0, 0, k), 1);
-        const auto spread = ib->BroadcastTo(ib->Unsqueeze(values, 2), {n, blocks, block});
-        return ib->Slice(ib->Reshape(spread, {n, blocks * block}), 1, 0, k);
-      };
-      auto zeros = ib->Scalar(1 << (bits - 1), dtype);
-      if (ib->has_input(3)) {
-        const auto& given = ib->input(3);
-        zeros = per_weight(IsFloat(given->dtype()) ? given : Unpacked(ib, given, bits, n, blocks));
-      }
-      const auto levels = ib->Slice(Unpacked(ib, ib->input(1), bits, n, blocks * block), 1, 0, k);
-      const auto weights = (ib->Cast(levels, dtype) - zeros) * per_weight(ib->input(2));
-      const auto y = ib->Apply("MatrixProduct", {ib->input(0), ib->MoveAxis(weights, 0, 1)});
-      return {ib->has_input(5) ? y + WithShape(ib, ib->input(5), "a bias", {n}) : y};
     });
 
 }  // namespace

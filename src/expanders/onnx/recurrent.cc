@@ -59,14 +59,15 @@ std::vector<Attr> Activations(const IrBuilder* ib) {
 }
 
 // One direction's operands, in the layers' order.
-NodePtrList LayerOperands(const IrBuilder* ib, int64_t direction, int64_t directions) {
+NodePtrList LayerOperands(const IrBuilder* ib, const NodePtrList& given, int64_t direction,
+                          int64_t directions) {
   const bool batch_first = ib->attr<bool>("layout");
   const auto share = [&](size_t operand, int64_t rank, int64_t axis) {
     if (!ib->has_input(operand)) return ib->None();
-    RequireRank(ib->input(operand), Text("operand ", operand), rank);
-    Dims shape = ib->input(operand)->shape();
+    RequireRank(given[operand], Text("operand ", operand), rank);
+    Dims shape = given[operand]->shape();
     shape[axis] = directions;
-    const auto all = WithShape(ib, ib->input(operand), Text("operand ", operand), shape);
+    const auto all = WithShape(ib, given[operand], Text("operand ", operand), shape);
     return ib->Squeeze(ib->Slice(all, axis, direction, direction + 1), axis);
   };
   RequireRank(ib->input(0), "X", 3);
@@ -82,18 +83,18 @@ NodePtrList LayerOperands(const IrBuilder* ib, int64_t direction, int64_t direct
     operands[3] = ib->Slice(bias, 0, 0, half);
     operands[4] = ib->Slice(bias, 0, half, 2 * half);
   }
-  for (size_t i = 5; i < ib->inputs().size(); ++i) {
+  for (size_t i = 5; i < given.size(); ++i) {
     operands.push_back(i < 7 ? share(i, 3, batch_first ? 1 : 0) : share(i, 2, 0));
   }
   return operands;
 }
 
-NodePtrList Recurrent(const IrBuilder* ib, const std::string& layer, int64_t num_activations,
-                      Attrs attrs) {
+NodePtrList Recurrent(const IrBuilder* ib, const NodePtrList& operands, const std::string& layer,
+                      int64_t num_activations, Attrs attrs) {
   const auto direction = ChoiceOf(ib, "direction", {"forward", "reverse", "bidirectional"});
   const int64_t directions = direction == "bidirectional" ? 2 : 1;
   Require(!ib->attr("hidden_size") ||
-              !ProvablyDifferent(ib->attr<SymInt>("hidden_size"), ib->input(2)->dim(-1)),
+              !ProvablyDifferent(ib->attr<SymInt>("hidden_size"), operands[2]->dim(-1)),
           "hidden_size does not agree with R, which is ", ib->input(2)->type());
   std::vector<NodePtrList> parts;
   for (int64_t d = 0; d < directions; ++d) {
@@ -106,7 +107,7 @@ NodePtrList Recurrent(const IrBuilder* ib, const std::string& layer, int64_t num
       attrs["activations"] = std::vector<Attr>(first, first + num_activations);
     }
     const auto results =
-        ib->Emit(layer, LayerOperands(ib, d, directions), PassOn(ib, {"clip"}, attrs));
+        ib->Emit(layer, LayerOperands(ib, operands, d, directions), PassOn(ib, {"clip"}, attrs));
     parts.resize(results.size());
     for (size_t i = 0; i < results.size(); ++i) parts[i].push_back(ib->Unsqueeze(results[i], -3));
   }
@@ -120,17 +121,37 @@ NodePtrList Recurrent(const IrBuilder* ib, const std::string& layer, int64_t num
 
 REG_EXPANDER_FUNC("onnx.RNN")
     .Takes(EXPANDER_RNN_OPERANDS "; " EXPANDER_RNN_ATTRS)
-    .SetBody(BODYFUNC(ib) { return Recurrent(ib, "RnnLayer", 1, {}); });
+    .SetBody(BODYFUNC(ib) { return Recurrent(ib, ib->inputs(), "RnnLayer", 1, {}); });
 
 REG_EXPANDER_FUNC("onnx.GRU")
     .Takes(EXPANDER_RNN_OPERANDS "; linear_before_reset=0, " EXPANDER_RNN_ATTRS)
     .SetBody(BODYFUNC(ib) {
-      return Recurrent(ib, "GruLayer", 2, PassOn(ib, {"linear_before_reset"}));
+      return Recurrent(ib, ib->inputs(), "GruLayer", 2, PassOn(ib, {"linear_before_reset"}));
     });
 
 REG_EXPANDER_FUNC("onnx.LSTM")
     .Takes(EXPANDER_RNN_OPERANDS ", initial_c?, P?; input_forget=0, " EXPANDER_RNN_ATTRS)
-    .SetBody(BODYFUNC(ib) { return Recurrent(ib, "LstmLayer", 3, PassOn(ib, {"input_forget"})); });
+    .SetBody(BODYFUNC(ib) {
+      return Recurrent(ib, ib->inputs(), "LstmLayer", 3, PassOn(ib, {"input_forget"}));
+    });
+
+// W and R are transposed, and have a scale and a zero point for each direction or each column.
+REG_EXPANDER_FUNC("com.microsoft.DynamicQuantizeLSTM")
+    .Takes(EXPANDER_RNN_OPERANDS
+           ", initial_c?, P?, W_scale, W_zero_point, R_scale, R_zero_point; "
+           "input_forget=0, " EXPANDER_RNN_ATTRS)
+    .SetBody(BODYFUNC(ib) {
+      NodePtrList operands(ib->inputs().begin(), ib->inputs().begin() + 8);
+      for (const size_t i : {1, 2}) {
+        const auto parameter = [&](size_t operand) {
+          return ib->Reshape(ib->input(operand), {operands[i]->dim(0), -1, 1});
+        };
+        operands[i] = ib->Apply("Dequantize", {ib->MoveAxis(operands[i], 2, 1),
+                                               parameter(6 + 2 * i), parameter(7 + 2 * i)});
+      }
+      return Recurrent(ib, operands, "LstmLayer", 3,
+                       PassOn(ib, {"input_forget"}, {{"quantize_factors", true}}));
+    });
 
 }  // namespace
 }  // namespace expander

@@ -129,6 +129,35 @@ constexpr const char* kRuns = "x, axis; exclusive=0, reverse=0";
 REG_EXPANDER_FUNC("onnx.CumSum").Takes(kRuns).SetBody(Running("add", 0));
 REG_EXPANDER_FUNC("onnx.CumProd").Takes(kRuns).SetBody(Running("mul", 1));
 
+// log(e^a + e^b). An infinite maximum is the result, and would give NaN if taken from itself.
+NodePtr LogAddExp(const IrBuilder* ib, const NodePtr& a, const NodePtr& b) {
+  const NodePtr high = ib->Maximum(a, b);
+  return ib->Select(ib->IsInf(high), high, high + ib->Log1p(ib->Exp(ib->Minimum(a, b) - high)));
+}
+
+// No one shift suits every prefix, so each element takes in twice as many others at each step.
+REG_EXPANDER_FUNC("onnx.LogCumSumExp").Takes("X; axis=0").ComputeInF32().SetBody(BODYFUNC(ib) {
+  NodePtr x = ib->input(0);
+  RequireFloat(x);
+  const int64_t axis = NormalizeAxis(ib->attr<int64_t>("axis"), x->rank());
+  const SymInt length = x->dim(axis);
+  if (length.is_constant()) {
+    for (int64_t reach = 1; reach < length.constant(); reach *= 2) {
+      x = LogAddExp(ib, x, PadAlong(ib, x, axis, reach, -reach, -kInfinity));
+    }
+    return {x};
+  }
+  const auto step = [&](const NodePtrList& state) -> NodePtrList {
+    const NodePtr& reach = state[3];
+    const NodePtr earlier = ib->Gather(state[2], ib->Maximum(ib->Iota(length) - reach, 0), axis);
+    const NodePtr joined = LogAddExp(ib, state[2], earlier);
+    return {reach * 2 < length, ib->Select(IndexAlong(ib, x, axis) < reach, state[2], joined),
+            reach * 2};
+  };
+  const NodePtr one = ib->Scalar(1, DType::kI64);
+  return {ib->Loop(ib->Scalar(length, DType::kI64), one < length, {x, one}, step).front()};
+});
+
 // ---- Linear algebra ----
 
 REG_EXPANDER_FUNC("onnx.Einsum").Takes("x, rest...; equation").SetBody(SameAs("Einsum"));

@@ -55,17 +55,12 @@ struct Coordinates {
   SymInt denominator;
 };
 
-Coordinates CoordinatesOf(const IrBuilder* ib, const std::string& mode, const ResizedAxis& a) {
+Coordinates CoordinatesOf(const std::string& mode, const ResizedAxis& a) {
   const auto& [top, bottom] = a.scale;
   const SymInt gaps = Max(a.to - 1, 1);
   const SymInt several = IsLess(1, a.to);
   if (mode == "asymmetric") return {bottom, 0, top};
-  if (mode == "align_corners") {
-    // ONNX Runtime and PyTorch align the last element. ONNX's conformance cases for version 19
-    // shrink towards the length `from * scale` before it is rounded down, and are followed there.
-    if (Opset(ib) < 19 || !a.Shrinks() || !IsGiven(ib, 2)) return {a.from - 1, 0, gaps};
-    return {(a.from - 1) * bottom, 0, Max(a.from * top - bottom, 1)};
-  }
+  if (mode == "align_corners") return {a.from - 1, 0, gaps};
   if (mode == "half_pixel") return {2 * bottom, bottom - top, 2 * top};
   if (mode == "pytorch_half_pixel") return {2 * bottom, several * (bottom - top), 2 * top};
   if (mode == "tf_half_pixel_for_nn") return {2 * bottom, bottom, 2 * top};
@@ -162,7 +157,7 @@ NodePtr Resized(const IrBuilder* ib, const std::vector<ResizedAxis>& axes,
   NodePtr outside;
   for (const ResizedAxis& a : axes) {
     if (a.IsIdentity()) continue;
-    const auto [step, offset, denominator] = CoordinatesOf(ib, coordinate_mode, a);
+    const auto [step, offset, denominator] = CoordinatesOf(coordinate_mode, a);
     const auto positions = ib->Iota(a.to) * step + offset;
     y = SampleAxis(ib, y, positions, a, denominator);
     if (coordinate_mode != "tf_crop_and_resize") continue;

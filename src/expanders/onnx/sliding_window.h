@@ -59,6 +59,8 @@ inline SlidingWindow OnnxWindow(const IrBuilder* ib, const Dims& size) {
   for (int64_t i = 0; i < window.rank(); ++i) {
     const SymInt needed = window.Length(i, CeilDiv(x->dim(2 + i), window.strides[i]));
     SharePadding(ib, window, i, Max(needed - x->dim(2 + i), 0));
+    // Padding that no window reaches does no harm, and leaves the result's size free of the choice.
+    if (!window.after[i].is_constant()) window.after[i] = window.Span(i) - 1 - window.before[i];
   }
   return window;
 }

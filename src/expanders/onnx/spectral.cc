@@ -64,10 +64,13 @@ constexpr const char* kWindowSignature = "size; periodic=1, output_datatype=1";
 REG_EXPANDER_FUNC("onnx.HannWindow").Takes(kWindowSignature).SetBody(BODYFUNC(ib) {
   return Window(ib, {0.5, -0.5});
 });
-REG_EXPANDER_FUNC("onnx.HammingWindow").Takes(kWindowSignature).SetBody(BODYFUNC(ib) {
-  if (Opset(ib) >= 29) return Window(ib, {0.54, -0.46});
-  return Window(ib, {25.0 / 46, -21.0 / 46});
-});
+REG_EXPANDER_FUNC("onnx.HammingWindow")
+    .Takes("size; periodic=1, output_datatype=1, alpha=0.54, beta=0.46")
+    .SetBody(BODYFUNC(ib) {
+      if (Opset(ib) >= 29)
+        return Window(ib, {ib->attr<double>("alpha"), -ib->attr<double>("beta")});
+      return Window(ib, {25.0 / 46, -21.0 / 46});
+    });
 REG_EXPANDER_FUNC("onnx.BlackmanWindow").Takes(kWindowSignature).SetBody(BODYFUNC(ib) {
   return Window(ib, {0.42, -0.5, 0.08});
 });

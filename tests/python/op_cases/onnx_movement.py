@@ -37,6 +37,9 @@ def creation():
     yield onnx_case("onnx.EyeLike", [ints(3, 4)], k=-1, dtype=f32)
     yield onnx_case("onnx.Range", [i32.type(10), i32.type(3), i32.type(-3)])
     yield onnx_case("onnx.Range", [f32.type(1), f32.type(2.1), 0.25])
+    for bounds in [(0, 1, 0.01), (0.1, 0.7, 0.1), (0.3, 3.1, 0.1), (2.9, 0.2, -0.3), (1, 0, 0.1)]:
+        for operands in (list(map(float, bounds)), list(map(f32.type, bounds))):
+            yield onnx_case("onnx.Range", operands, runtime=True).within(atol=2e-6)
     yield onnx_case("onnx.Range", [5, i64.type(2), 1])
     steps = [f16.type(2040), f16.type(2060), f16.type(1)]
     yield Case("onnx.Range", steps, np.arange(2040, 2060).astype(f16))
@@ -46,7 +49,8 @@ def creation():
     yield onnx_case("onnx.Identity", [x])
     yield onnx_case("onnx.Dropout", [x, 0.5, False], results=2)
     yield Case("onnx.Dropout", [x], (x, np.ones_like(x)), ratio=0.3, opset=7)
-    yield Misuse("onnx.Dropout", [x, 0.5, True], "random numbers")
+    yield onnx_case("onnx.Dropout", [x, f32.type(0.5), np.False_], results=2)
+    yield onnx_case("onnx.Dropout", [x, f32.type(0), True], results=2)
 
 
 def reshapes():
@@ -117,6 +121,7 @@ def indexing():
     yield onnx_case("onnx.GatherND", [x, points])
     yield onnx_case("onnx.Compress", [x, np.array([False, True, True])], axis=1)
     yield onnx_case("onnx.Compress", [x, bools(9)])
+    yield onnx_case("onnx.Compress", [x, bools(2, 3)], axis=1, runtime=True)
     yield onnx_case("onnx.ReverseSequence", [floats(4, 3, 2), np.array([4, 1, 3])])
     yield Misuse("onnx.ReverseSequence", [x, [1, 1, 1]], "in either order", batch_axis=0)
 

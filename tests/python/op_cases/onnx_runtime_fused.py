@@ -123,6 +123,9 @@ def group_query_attention():
     tables = [small(12, 8), small(12, 8)]
     yield case(3, None, [3, 3])
     yield case(3, 0, [3], *tables, do_rotary=1, packed=True)
+    given = np.array([[3, 0, 9, 1], [5, 5, 2, 2]])
+    yield case(4, 0, [4, 4], *tables, given, do_rotary=1)
+    yield case(4, 2, [6], *tables, given[:1], do_rotary=1)
     yield case(1, 5, [6, 3], *tables, do_rotary=1, rotary_interleaved=1)
     yield case(1, 9, [6, 3], softcap=0.5, scale=0.7)
     yield case(3, 4, [7], local_window_size=2, smooth_softmax=1)

@@ -1,5 +1,6 @@
 """Products, convolutions and other layers on quantised tensors, against ONNX Runtime."""
 
+import ml_dtypes
 import numpy as np
 from op_harness import Case, Misuse, f32, floats, i8, i16, i32, ints, u8
 from op_oracles import onnx_case
@@ -111,7 +112,61 @@ def blockwise_products():
     yield Misuse("com.microsoft.MatMulNBits", operands, "bytes", bits=4, **sizes)
 
 
+def float4_products():
+    for kind in (0, 1):
+        operands = [floats(2, 15), np.arange(53, dtype=u8) * 37, scales(7)]
+        yield runtime_case("MatMulBnb4", operands, quant_type=kind, K=15, N=7, block_size=16)
+
+
+def blockwise_tables():
+    ids = np.array([[3, 0, -1], [1, 7, 2]])
+    for bits in (2, 4, 8):
+        operands = [unsigned(4, 6 * bits), ids, scales(4, 3)]
+        for more in ([], [unsigned(4, -(-3 * bits // 8))]):
+            yield runtime_case("GatherBlockQuantized", operands + more, bits=bits, block_size=16)
+    for gathered, blocked, blocks in [(0, 1, (5, 2)), (1, 1, (5, 2)), (1, 0, (1, 20))]:
+        data, zeros = (ints(*shape, low=-8, high=8, dtype=i8) for shape in [(5, 20), blocks])
+        factors = scales(*blocks)
+        zero, factor = (np.repeat(x, 16, blocked)[:5, :20] for x in (zeros, factors))
+        table = (data - zero).astype(f32) * factor
+        picks = np.array([[4, 0], [-2, 3]], i32)
+        yield Case(
+            "com.microsoft.GatherBlockQuantized",
+            [data.astype(ml_dtypes.int4), picks, factors, zeros.astype(ml_dtypes.int4)],
+            np.take(table, picks, gathered),
+            gather_axis=gathered,
+            quantize_axis=blocked,
+            block_size=16,
+        )
+
+
+def recurrent_layers():
+    for direction, count, columns in [("forward", 1, ()), ("bidirectional", 2, (12,))]:
+        operands = [floats(4, 2, 5), signed(count, 5, 12), signed(count, 3, 12), floats(count, 24)]
+        operands += [None, floats(count, 2, 3), floats(count, 2, 3), None]
+        for _ in "WR":
+            operands += [scales(count, *columns), np.zeros((count, *columns), i8)]
+        yield runtime_case(
+            "DynamicQuantizeLSTM", operands, results=3, hidden_size=3, direction=direction
+        ).within(rtol=1e-4, atol=2e-5)
+
+
+def choices_and_means():
+    x, y, result = quantized(2, 5), quantized(5), quantized()[1:]
+    yield runtime_case("QLinearWhere", [ints(2, 1) > 0, *x, *y, *result])
+    # ONNX Runtime has no kernel for this one.
+    mean = ((x[0].astype(f32) - x[2]) * x[1]).mean(1, keepdims=True)
+    expected = np.clip(np.rint(mean / result[0]) + result[1], 0, 255).astype(u8)
+    yield Case("com.microsoft.QLinearReduceMean", [*x, *result], expected, axes=[1])
+    operands = [*quantized(1, 5, 4, 3), *quantized(2, 3, 2, 2), f32.type(0.2), result[1]]
+    yield runtime_case("QLinearConv", operands, channels_last=1)
+
+
 def cases():
+    yield from float4_products()
+    yield from blockwise_tables()
+    yield from recurrent_layers()
+    yield from choices_and_means()
     yield from standard_ops()
     yield from linear_ops()
     yield from products()

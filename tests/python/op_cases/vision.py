@@ -27,11 +27,11 @@ def resizing():
             mode=mode,
             opset=19 if "symmetric" in coordinates else 18,
         )
-    # The last element of 8 * 0.6 = 4.8 is aligned at 3.8, not at 3.
+    # The last element of 8 * 0.6 = 4.8 is aligned at 3, not at 3.8.
     yield Case(
         "onnx.Resize",
         [np.arange(8, dtype=f32), None, [0.6]],
-        np.arange(4, dtype=f32) * 7 / 3.8,
+        np.arange(4, dtype=f32) * 7 / 3,
         mode="linear",
         coordinate_transformation_mode="align_corners",
         opset=19,
