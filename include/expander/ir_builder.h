@@ -118,6 +118,8 @@ class IrBuilder {
   NodePtr None() const { return e->EmitValue({}); }
   // Tensors held together only while expanding; see `Node::members`.
   NodePtr Sequence(NodePtrList members) const;
+  // A value that serves to type a kept op. The expander declines if it has to be computed.
+  NodePtr Unavailable(TensorType type, const std::string& reason) const;
 
   // An integer tensor's elements as sizes. Unknown ones are read when the graph runs.
   Dims SizesIn(const NodePtr& node) const;

@@ -24,10 +24,8 @@ void Inherit(Tracer& tracer, const TraceNode& found, TraceNode& result) {
   tracer.symbols().Adopt(types);
   result.sequence.emplace();
   for (TensorType& type : types) {
-    TraceNode& member =
-        Traced(result.sequence->emplace_back(tracer.trace().NewNode(std::move(type))));
-    member.computed = true;
-    member.failure = std::make_shared<Failure>("it reads a sequence that a kept op makes");
+    result.sequence->push_back(
+        tracer.Unavailable(std::move(type), "it reads a sequence that a kept op makes"));
   }
 }
 

@@ -45,6 +45,8 @@ class TraceNode final : public Node {
   }
   bool is_constant() const { return known_.tensor.has_value(); }
   const std::optional<std::vector<Fraction>>& symbolic() const { return known_.symbolic; }
+  // For one that names the same sizes in other terms.
+  void set_type(TensorType type) { type_ = std::move(type); }
   void set_known(Known known) { known_ = std::move(known); }
   // What the node was made from, where that is an attribute's value.
   void set_value(Attr value) { value_ = std::move(value); }

@@ -82,6 +82,13 @@ NodePtr Tracer::Sequence(NodePtrList members) {
   return node;
 }
 
+NodePtr Tracer::Unavailable(TensorType type, const std::string& reason) {
+  NodePtr node = trace_.NewNode(std::move(type));
+  Traced(node).computed = true;
+  Traced(node).failure = std::make_shared<Failure>(reason);
+  return node;
+}
+
 Call Tracer::Placed(Call call) const {
   call.provenance = search_.stack().top().provenance;
   call.processor = target_.processor;
@@ -235,22 +242,27 @@ Dims Tracer::SizesIn(const NodePtr& node) {
   const int64_t count = StaticSize(Product(node->shape()));
   if (count == 0) return {};
   if (count > kMaxKnownContents) return Attr(ConstantIn(node)).as<Dims>();
-  Call call = Placed({"ReadSizes", {node}});
+  Dims fresh;
+  for (int64_t i = 0; i < count; ++i) fresh.push_back(symbols().Fresh('$'));
+  Bind(fresh, node, search_.stack().top().provenance);
+  return traced.read_as = fresh;
+}
+
+void Tracer::Bind(const Dims& fresh, const NodePtr& node, std::shared_ptr<const Provenance> place) {
+  const NodePtr list = Computed(node);
+  Call call{"ReadSizes", {list}, {}, {}, std::move(place), target_.processor};
   InferResultType(MetaOp::ReadSizes, call);
-  traced.read_as.clear();
-  for (int64_t i = 0; i < count; ++i) traced.read_as.push_back(symbols().Fresh('$'));
-  call.attrs["symbols"] = traced.read_as;
+  call.attrs["symbols"] = fresh;
   // Without the op, the symbols are read from the tensor wherever they are needed.
   const bool bound = trace_.typing || target_.is_legal(call);
   Append(std::move(call));
   trace_.steps().back().pinned = true;
   trace_.steps().back().silent = !bound;
   using enum SymbolSource::Kind;
-  for (int64_t i = 0; i < count; ++i) {
+  for (int64_t i = 0; i < std::ssize(fresh); ++i) {
     symbols().Define(
-        {traced.read_as[i].name(), node, bound ? kElement : kUnboundElement, i, traced.facts});
+        {fresh[i].name(), list, bound ? kElement : kUnboundElement, i, Traced(node).facts});
   }
-  return traced.read_as;
 }
 
 Tensor Tracer::ConstantIn(const NodePtr& node) {

@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -47,6 +48,8 @@ class Tracer final : public Emitter, public ExpansionContext {
   NodePtr Import(const NodePtr& host);
   // `node` itself, or for sizes the result of steps that compute them.
   NodePtr Computed(const NodePtr& node);
+  // Brings fresh symbols into scope as the elements of `node`.
+  void Bind(const Dims& fresh, const NodePtr& node, std::shared_ptr<const Provenance> place);
 
   // Any op. With `num_results` 0, the caller takes what the op gives.
   NodePtrList Dispatch(Call call, size_t num_results);
@@ -69,6 +72,7 @@ class Tracer final : public Emitter, public ExpansionContext {
   NodePtrList EmitInstead(Call call) override;
   NodePtrList EmitWhole(Call call) override;
   NodePtr Sequence(NodePtrList members) override;
+  NodePtr Unavailable(TensorType type, const std::string& reason) override;
 
  private:
   NodePtr EmitOp(MetaOp op, const NodePtrList& args, const NodePtrDict& kargs) override;

@@ -211,6 +211,10 @@ NodePtrList ExpansionContext::EmitInstead(Call /*call*/) { throw Declined("forms
 NodePtrList ExpansionContext::EmitWhole(Call /*call*/) { return {}; }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the driver's override keeps it.
+NodePtr ExpansionContext::Unavailable(TensorType /*type*/, const std::string& reason) {
+  throw Declined(reason);
+}
+
 NodePtr ExpansionContext::Sequence(NodePtrList /*members*/) {
   throw Declined("sequences need a Driver");
 }

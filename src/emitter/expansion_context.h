@@ -43,6 +43,7 @@ class ExpansionContext {
   virtual NodePtrList EmitInstead(Call call);
   virtual NodePtrList EmitWhole(Call call);
   virtual NodePtr Sequence(NodePtrList members);
+  virtual NodePtr Unavailable(TensorType type, const std::string& reason);
 };
 
 // A handle that does not own `emitter`.

@@ -89,6 +89,10 @@ NodePtr IrBuilder::Sequence(NodePtrList members) const {
   return context().Sequence(std::move(members));
 }
 
+NodePtr IrBuilder::Unavailable(TensorType type, const std::string& reason) const {
+  return context().Unavailable(std::move(type), reason);
+}
+
 Dims IrBuilder::SizesIn(const NodePtr& node) const { return context().SizesIn(node); }
 Tensor IrBuilder::ConstantIn(const NodePtr& node) const { return context().ConstantIn(node); }
 int64_t IrBuilder::StaticSize(const SymInt& size) const { return context().StaticSize(size); }

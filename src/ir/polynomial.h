@@ -59,6 +59,8 @@ struct Polynomial {
   static SymInt Index(std::string name, const SymInt& extent);
   // The atom, if `value` is nothing else.
   static const Atom* AsAtom(const SymInt& value);
+  // How many symbols and operators it has, other than `+` and `*`.
+  static size_t PartsOf(const SymInt& value) { return value.terms_ ? value.terms_->size : 0; }
   // A total order on forms: negative, zero or positive.
   static int Compare(const SymInt& a, const SymInt& b);
   static int Compare(const AtomPtr& a, const AtomPtr& b);

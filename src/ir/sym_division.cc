@@ -123,6 +123,11 @@ std::optional<SymInt> AsOneDivision(const SymInt& value, const SymInt& divisor) 
 // `value // divisor`, where `value` holds no multiple of the divisor.
 SymInt DivideRemainder(const SymInt& value, const SymInt& divisor) {
   if (value == 0 || IsBelow(value, divisor)) return 0;
+  // One of two numbers, on either side of the divisor.
+  if (divisor.is_constant() && value.max() == divisor.constant() &&
+      value.min() == value.max() - 1) {
+    return value - value.min();
+  }
   if (const auto digits = SplitAtCommonFactor(value, divisor)) {
     return FloorDiv(digits->high, digits->cofactor);
   }

@@ -8,6 +8,7 @@
 #include "driver/composites.h"
 #include "driver/lowering.h"
 #include "driver/replay.h"
+#include "driver/size_naming.h"
 #include "emitter/graph_emitter.h"
 #include "ir/graph_walk.h"
 #include "ir/shapes.h"
@@ -191,8 +192,14 @@ class Expansion {
       return Define(node.results, *results);
     }
     Call call = CallOf(node);
-    Define(node.results, top_level ? LowerToHost(tracer_, templates_, call, call.operands, emitter_)
-                                   : TraceSourceOp(tracer_, std::move(call)));
+    const auto shorten = [&, mark = tracer_.trace().mark()](NodePtrList& results) {
+      size_names_.Shorten(results, mark, call.provenance);
+    };
+    NodePtrList results =
+        top_level ? LowerToHost(tracer_, templates_, call, call.operands, emitter_, shorten)
+                  : TraceSourceOp(tracer_, call);
+    if (!top_level) shorten(results);
+    Define(node.results, results);
   }
 
   // The ops that only give a graph its structure. Nothing for any other.
@@ -207,8 +214,11 @@ class Expansion {
       const NodePtrList operands = NodesOf(node.operands);
       const auto symbols = node.attrs.contains("symbols") ? AttrOf<Dims>(node, "symbols") : Dims();
       const Dims sizes = tracer_.SizesIn(operands.front());
-      for (const auto& [symbol, size] : llvm::zip(symbols, sizes))
-        DefineSize(symbol, node.results.front(), size);
+      const auto place = std::make_shared<Provenance>("sizes");
+      for (const auto& [symbol, size] : llvm::zip(symbols, sizes)) {
+        const char prefix = symbol.min() < 0 ? '$' : '?';
+        DefineSize(symbol, node.results.front(), size_names_.Name(size, prefix, place));
+      }
       return operands;
     }
     return {};
@@ -257,6 +267,7 @@ class Expansion {
   GraphEmitter emitter_{result_};
   Tracer tracer_;
   TemplateCache templates_;
+  SizeNames size_names_{tracer_};
   // By source value.
   NodePtrList nodes_;
   // By source symbol: the value that defines it, and its size.

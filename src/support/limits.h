@@ -15,6 +15,8 @@ inline constexpr int kMaxNesting = 64;
 // Symbols and operators in one `SymInt`, and those other than `+` and `*` inside one another.
 inline constexpr size_t kMaxExpressionSize = 4096;
 inline constexpr int kMaxExpressionDepth = 128;
+// Parts of a size past which it becomes a symbol of its own.
+inline constexpr size_t kMaxUnnamedSize = 48;
 inline constexpr int kMaxExpansionDepth = 128;
 // Nodes made, kept or not, while one source node expands.
 inline constexpr size_t kMaxNodesPerExpansion = 1'000'000;

@@ -11,8 +11,7 @@ namespace {
 NodePtr Key(const IrBuilder* ib) {
   const size_t last = ib->inputs().size() - 1;
   if (ib->has_input(last)) return ib->input(last);
-  // Types a kept node without folding it. If it is ever computed, the index fails the run.
-  return ib->Gather(ib->Tensor({0}), ib->Scalar(1, DType::kI64), 0);
+  return ib->Unavailable({DType::kU64, Dims{}}, "a random op needs its operand random_key here");
 }
 
 DType DTypeOrThatOf(const IrBuilder* ib, const NodePtr& x) {
