@@ -14,7 +14,7 @@
 #include "support/status.h"
 #include "support/strings.h"
 
-namespace expander {
+namespace expander::target_file {
 namespace {
 
 using Subject = Condition::Subject;
@@ -69,8 +69,8 @@ Attr ParseValue(const Condition& condition, const std::string& text) {
   }
   Require(!text.empty(), "expected a value after ", condition.name);
   const Attr value = ParseAttrText(text);
-  // A bare word reads as a symbol, but means a string here.
-  const bool bare = value.kind() == Kind::kInt && !value.as<SymInt>().is_constant();
+  // A bare word reads as a symbol, or `none` as no value, but means a string here.
+  const bool bare = !value || (value.kind() == Kind::kInt && !value.as<SymInt>().is_constant());
   Require(condition.relation == Relation::kOneOf ||
               (!bare && (value.kind() == Kind::kInt || value.kind() == Kind::kFloat)),
           "expected a number as the bound of ", condition.name, ", but found ", Quoted(text));
@@ -267,4 +267,4 @@ std::string Condition::Demand() const {
   return highest_rank ? Text("up to rank ", values.front()) : Text("with ", ToString());
 }
 
-}  // namespace expander
+}  // namespace expander::target_file

@@ -9,7 +9,7 @@
 
 #include "expander/emitter.h"
 
-namespace expander {
+namespace expander::target_file {
 
 struct Condition {
   enum class Subject { kDType, kRank, kOperand, kResult, kAttribute };
@@ -37,6 +37,6 @@ struct Condition {
   std::optional<size_t> operand;
 };
 
-}  // namespace expander
+}  // namespace expander::target_file
 
 #endif  // EXPANDER_EMITTER_TARGETS_CONDITION_H_

@@ -11,7 +11,7 @@
 #include "llvm/ADT/iterator_range.h"
 #include "support/strings.h"
 
-namespace expander {
+namespace expander::target_file {
 namespace {
 
 auto RulesFor(const Rules& rules, const Call& call) {
@@ -89,4 +89,4 @@ void Install(Rules rules, Target& target) {
   target.cost = [shared](const Call& call) { return CostOf(*shared, call); };
 }
 
-}  // namespace expander
+}  // namespace expander::target_file

@@ -10,7 +10,7 @@
 #include "emitter/targets/condition.h"
 #include "expander/target.h"
 
-namespace expander {
+namespace expander::target_file {
 
 // One line.
 struct Rule {
@@ -26,6 +26,6 @@ using Rules = std::multimap<std::string, Rule, std::less<>>;
 // Gives `target` the functions that answer from `rules`.
 void Install(Rules rules, Target& target);
 
-}  // namespace expander
+}  // namespace expander::target_file
 
 #endif  // EXPANDER_EMITTER_TARGETS_RULES_H_

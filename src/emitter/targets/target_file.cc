@@ -17,6 +17,7 @@
 #include "support/strings.h"
 
 namespace expander {
+namespace target_file {
 namespace {
 
 namespace fs = std::filesystem;
@@ -266,9 +267,10 @@ class TargetReader {
 };
 
 }  // namespace
+}  // namespace target_file
 
 absl::StatusOr<Target> ParseTarget(std::string_view text, std::string_view name) {
-  return Catching([&] { return TargetReader().Read(text, name); });
+  return Catching([&] { return target_file::TargetReader().Read(text, name); });
 }
 
 }  // namespace expander

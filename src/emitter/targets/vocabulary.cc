@@ -12,7 +12,7 @@
 #include "support/status.h"
 #include "support/strings.h"
 
-namespace expander {
+namespace expander::target_file {
 namespace {
 
 // A plug-in's malformed signature is reported when its op is called.
@@ -77,4 +77,4 @@ std::optional<size_t> Vocabulary::OperandNamed(const std::string& op,
   return found != operands.end() ? std::optional<size_t>(found - operands.begin()) : std::nullopt;
 }
 
-}  // namespace expander
+}  // namespace expander::target_file

@@ -9,7 +9,7 @@
 
 #include "emitter/targets/condition.h"
 
-namespace expander {
+namespace expander::target_file {
 
 class Vocabulary {
  public:
@@ -31,6 +31,6 @@ class Vocabulary {
   std::map<std::string, std::string> signatures_;
 };
 
-}  // namespace expander
+}  // namespace expander::target_file
 
 #endif  // EXPANDER_EMITTER_TARGETS_VOCABULARY_H_
