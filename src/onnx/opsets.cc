@@ -99,6 +99,14 @@ bool KeepsItsMeaning(std::string_view op, int64_t from, int64_t to) {
          });
 }
 
+bool IsRedefinedBetween(std::string_view op, int64_t one, int64_t other) {
+  const std::vector<Version>* versions = one != other ? VersionsOf(op) : nullptr;
+  return versions != nullptr && std::ranges::any_of(*versions, [&](const Version& version) {
+           return version.breaks && std::min(one, other) < version.opset &&
+                  version.opset <= std::max(one, other);
+         });
+}
+
 int64_t IrVersionFor(int64_t opset) {
   // The first opset of IR versions 5, 6, and so on.
   constexpr std::array<int64_t, 10> kFirstOpsets = {10, 11, 12, 15, 19, 21, 23, 24, 25, 28};

@@ -45,6 +45,8 @@ inline bool InOnnxDomain(std::string_view op) {
 
 // Whether a node of `op` that was written for the opset `from` can stand as it is in `to`.
 bool KeepsItsMeaning(std::string_view op, int64_t from, int64_t to);
+// Whether a version between two opsets, in either order, changed the op's meaning or removed it.
+bool IsRedefinedBetween(std::string_view op, int64_t one, int64_t other);
 
 int64_t IrVersionFor(int64_t opset);
 

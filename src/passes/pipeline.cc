@@ -1,6 +1,8 @@
 #include <optional>
 #include <utility>
 
+#include "expander/obstacle.h"
+#include "passes/last_check.h"
 #include "passes/passes.h"
 #include "passes/random_keys.h"
 #include "support/strings.h"
@@ -21,6 +23,7 @@ absl::StatusOr<Graph> Expand(const Graph& graph, const Target& target,
                              const ExpandOptions& options) {
   return Catching([&] {
     ThrowUnlessOk(Verify(graph));
+    if (!options.partial) RequireFixedInputs(graph, target, options);
     std::optional<Graph> current;
     if (!options.passes.empty() && options.passes.front() == "expand") {
       current = WithFixedRandomKeys(graph, options.seed, target, options.keep);
@@ -45,6 +48,9 @@ absl::StatusOr<Graph> Expand(const Graph& graph, const Target& target,
       // An op that is stuck stays as the source wrote it.
       canonical = pass == "expand" ? !options.partial : pass == "simplify" && canonical;
       if (options.after_pass) options.after_pass(pass, *current);
+    }
+    if (options.partial && options.obstacle && current) {
+      CheckLegal(*current, target, options).IgnoreError();
     }
     return take();
   });

@@ -1,8 +1,10 @@
 #include "passes/stuck_report.h"
 
 #include "absl/container/flat_hash_map.h"
+#include "emitter/targets/graph_calls.h"
 #include "expander/registry.h"
 #include "ir/graph_walk.h"
+#include "passes/obstacles.h"
 #include "support/strings.h"
 
 namespace expander {
@@ -12,22 +14,35 @@ bool HasExpander(const std::string& op) {
   return MetaOpNamed(op) || IrBuilderRegistry::Instance().HasOp(op);
 }
 
-std::string ReportWithRemedies(const Stuck& stuck, const FactNames& facts, const Target& target,
-                               Purpose purpose) {
-  std::vector<std::string> remedies;
-  if (purpose == Purpose::kExpand) {
-    const std::string& cure = stuck.failure->cure;
-    if (!cure.empty()) remedies.push_back(Text("add \"", cure, "\" to the target"));
-    remedies.push_back(Text("pass --keep ", stuck.op));
+// The line that would take the node as it is.
+std::string LineFor(const Operation& node, const GraphCalls& calls, const Target& target) {
+  if (!target.line_for) return node.op;
+  // A node that stays has lost the operands that were sequences.
+  return Catching([&] { return target.line_for(calls.Of(node)); }).value_or(node.op);
+}
+
+Obstacle ObstacleOf(const Stuck& stuck, const std::string& own_line, const FactNames& facts,
+                    const Target& target, Purpose purpose) {
+  const Failure& failure = *stuck.failure;
+  Obstacle obstacle{.cause = failure.explanation,
+                    .example = stuck.Report(target.name),
+                    .nodes = {{stuck.provenance->source(), stuck.op, own_line}}};
+  if (failure.blamed) {
+    const std::string why = target.why_not ? target.why_not(*failure.blamed) : "";
+    obstacle.cause = why.empty() ? Text("the target does not take ", failure.blamed->op) : why;
   }
-  const auto pass = [&](const auto&... flag) {
-    remedies.push_back(Text(remedies.empty() ? "pass " : "", flag...));
-  };
-  if (!HasExpander(stuck.op)) pass("--plugin with a library that defines it");
-  const NeedsBindings::Names names = facts.NamesOf(stuck.failure->needs);
-  for (const std::string& name : names.constants) pass("--const ", name, "=FILE");
-  for (const std::string& name : names.dims) pass("--dim ", name, "=N");
-  return Text(stuck.Report(target.name), remedies.empty() ? "" : "\n  ", Join(remedies, ", or "));
+  if (purpose == Purpose::kExpand) {
+    obstacle.line =
+        failure.blamed && target.line_for ? target.line_for(*failure.blamed) : failure.cure;
+    if (!own_line.empty()) obstacle.flags.push_back(Text(kKeepFlag, stuck.op));
+  }
+  if (!HasExpander(stuck.op)) obstacle.flags.emplace_back("--plugin with a library that defines it");
+  const NeedsBindings::Names names = facts.NamesOf(failure.needs);
+  for (const std::string& name : names.constants) {
+    obstacle.flags.push_back(Text("--const ", name, "=FILE"));
+  }
+  for (const std::string& name : names.dims) obstacle.flags.push_back(Text("--dim ", name, "=N"));
+  return obstacle;
 }
 
 }  // namespace
@@ -47,12 +62,18 @@ NeedsBindings::Names FactNames::NamesOf(Facts facts) const {
 }
 
 void ReportStuckOps(const Graph& graph, std::span<const Stuck> stuck_ops, const FactNames& facts,
-                    const Target& target, Purpose purpose) {
+                    const Target& target, Purpose purpose,
+                    const std::function<void(const Obstacle&)>& receive) {
   if (stuck_ops.empty()) return;
   absl::flat_hash_map<const Provenance*, const Stuck*> by_provenance;
   for (const Stuck& stuck : stuck_ops) by_provenance[stuck.provenance.get()] = &stuck;
-  std::vector<std::string> reports;
-  std::vector<const Stuck*> followers;
+  const GraphCalls calls(graph, target);
+  Obstacles obstacles;
+  const auto add = [&](const Operation& node) {
+    obstacles.Add(ObstacleOf(*by_provenance.at(node.provenance.get()), LineFor(node, calls, target),
+                             facts, target, purpose));
+  };
+  std::vector<const Operation*> followers;
   Facts needs = 0;
   ForEachNode(graph.body, [&](const Operation& node) {
     const auto found = by_provenance.find(node.provenance.get());
@@ -60,19 +81,21 @@ void ReportStuckOps(const Graph& graph, std::span<const Stuck> stuck_ops, const 
     const Stuck& stuck = *found->second;
     needs |= stuck.failure->needs;
     if (stuck.follows_stuck_op && HasExpander(node.op)) {
-      followers.push_back(&stuck);
+      followers.push_back(&node);
     } else {
-      reports.push_back(ReportWithRemedies(stuck, facts, target, purpose));
+      add(node);
     }
   });
-  if (reports.empty() && followers.empty()) return;
-  if (reports.empty()) {
-    reports.push_back(ReportWithRemedies(*followers.front(), facts, target, purpose));
+  if (obstacles.empty() && followers.empty()) return;
+  std::string tail;
+  if (obstacles.empty()) {
+    add(*followers.front());
   } else if (!followers.empty()) {
-    reports.push_back(Text(followers.size(), " more nodes could not be typed because of this"));
+    tail = Text("\n", followers.size(), " more nodes could not be typed because of this");
   }
-  if (needs != 0) throw NeedsBindings(Join(reports, "\n"), facts.NamesOf(needs));
-  throw Unsupported(Join(reports, "\n"));
+  obstacles.Send(receive);
+  if (needs != 0) throw NeedsBindings(obstacles.ToString() + tail, facts.NamesOf(needs));
+  throw Unsupported(obstacles.ToString() + tail);
 }
 
 }  // namespace expander

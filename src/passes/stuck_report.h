@@ -2,6 +2,7 @@
 #ifndef EXPANDER_PASSES_STUCK_REPORT_H_
 #define EXPANDER_PASSES_STUCK_REPORT_H_
 
+#include <functional>
 #include <span>
 #include <string>
 #include <utility>
@@ -37,9 +38,11 @@ class FactNames {
 // Whoever runs a graph has not chosen the target, and can neither add to it nor keep an op.
 enum class Purpose { kExpand, kRun };
 
-// Throws `Unsupported` or `NeedsBindings` if any of `stuck_ops` is in `graph`.
+// Throws `Unsupported` or `NeedsBindings` if any of `stuck_ops` is in `graph`. Before that,
+// `receive` gets each cause.
 void ReportStuckOps(const Graph& graph, std::span<const Stuck> stuck_ops, const FactNames& facts,
-                    const Target& target, Purpose purpose);
+                    const Target& target, Purpose purpose,
+ const std::function<void(const Obstacle&)>& receive);
 
 }  // namespace expander
 

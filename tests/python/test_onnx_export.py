@@ -59,7 +59,8 @@ def test_metadata_survives_the_text_form(tmp_path):
 def test_name_that_is_not_utf8_is_copied_without_a_word(tmp_path):
     source, out = tmp_path / "model.onnx", tmp_path / "out.onnx"
     source.write_bytes(softmax(18).SerializeToString().replace(b"soft", b"s\xff\xfet"))
-    assert expander("expand", source, "-o", out).stderr == ""
+    said = expander("expand", source, "-o", out).stderr.splitlines()
+    assert [line for line in said if not re.search(r"(before|\d) +(after|\d+)$", line)] == []
     assert b"s\xff\xfet/Softmax/Exp" in out.read_bytes()
 
 

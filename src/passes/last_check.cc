@@ -1,0 +1,194 @@
+// Holds a finished graph against its target. It trusts none of the passes that made the graph.
+#include "passes/last_check.h"
+
+#include <algorithm>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "emitter/targets/graph_calls.h"
+#include "emitter/targets/onnx_conventions.h"
+#include "expander/obstacle.h"
+#include "ir/graph_walk.h"
+#include "ir/shapes.h"
+#include "passes/obstacles.h"
+#include "support/status.h"
+#include "support/strings.h"
+
+namespace expander {
+namespace {
+
+std::string TensorsLine(const std::vector<DType>& dtypes, std::optional<int64_t> max_rank) {
+  return Text("@tensors", dtypes.empty() ? "" : " ", Join(dtypes, " "),
+              max_rank ? Text(" rank<=", *max_rank) : "");
+}
+
+bool IsCast(const Operation& node) { return node.op == "Cast" || node.op == "onnx.Cast"; }
+
+class LastCheck {
+ public:
+  LastCheck(const Graph& graph, const Target& target, const std::vector<std::string>& keep)
+      : graph_(graph),
+        target_(target),
+        keep_(keep),
+        calls_(graph, target),
+        at_edge_(graph.values.size()),
+        used_(graph.values.size()) {}
+
+  Obstacles Run() && {
+    for (const ValueId id : graph_.body.arguments) at_edge_[id] = true;
+    for (const ValueId id : Roots(graph_)) at_edge_[id] = used_[id] = true;
+    for (const Operation& node : graph_.body.nodes) {
+      ForEachUse(node, [&](ValueId id) { used_[id] = true; });
+    }
+    CheckBlock(graph_.body);
+    return std::move(obstacles_);
+  }
+
+ private:
+  void CheckBlock(const Block& block) {
+    for (const Operation& node : block.nodes) {
+      if (node.op != kConstantOp && node.op != kFusedOp) CheckOp(node);
+      if (node.op != kFusedOp) CheckTensors(node);
+      for (const Block& nested : node.blocks) {
+        if (nested.name != kFunctionBlock) CheckBlock(nested);
+      }
+    }
+  }
+
+  void CheckOp(const Operation& node) {
+    if (node.op == MetaOpStr[MetaOp::Assign] || std::ranges::count(keep_, node.op) > 0) return;
+    const Call call = calls_.Of(node);
+    if (target_.is_legal(call)) return;
+    const std::string why = target_.why_not ? target_.why_not(call) : "";
+    Add(node, {.cause = why.empty() ? Text("the target does not take ", node.op) : why,
+               .line = target_.line_for ? target_.line_for(call) : node.op});
+  }
+
+  // A constant is judged where it is used, and a value that nothing names is never made.
+  void CheckTensors(const Operation& node) {
+    const auto is_exempt = [&](ValueId id) { return at_edge_[id] && IsCast(node); };
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      const ValueId id = node.operands[i];
+      if (id == kAbsent) continue;
+      const bool is_parameter = calls_.IsConstant(id) && HasFixedDType(node.op, i);
+      if (!CheckTensor(node, id, is_parameter || is_exempt(id))) return;
+    }
+    const bool from_source = node.provenance && !node.provenance->parent;
+    for (const ValueId id : node.results) {
+      const bool left_out = from_source && !used_[id] && graph_.value(id).name.empty();
+      if (left_out || (node.op == kConstantOp && !at_edge_[id])) continue;
+      if (!CheckTensor(node, id, is_exempt(id))) return;
+    }
+  }
+
+  bool CheckTensor(const Operation& node, ValueId id, bool any_dtype) {
+    const TensorType& type = graph_.type(id);
+    std::vector<DType> dtypes = target_.dtypes;
+    if (!any_dtype && !dtypes.empty() && type.dtype != DType::kUnknown &&
+        type.dtype != DType::kNone && std::ranges::count(dtypes, type.dtype) == 0) {
+      dtypes.push_back(type.dtype);
+      const bool can_be_listed = DTypeNamed(NameOf(type.dtype)).has_value();
+      Add(node, {.cause = Text("the target has no tensors of ", type.dtype),
+                 .line = can_be_listed ? TensorsLine(dtypes, target_.max_rank) : ""});
+    } else if (type.shape && target_.max_rank && std::ssize(*type.shape) > *target_.max_rank) {
+      Add(node, {.cause = Text("the target has no tensors of rank ", type.shape->size()),
+                 .line = TensorsLine(dtypes, std::ssize(*type.shape))});
+    } else if (type.shape && target_.static_sizes && !IsStatic(*type.shape)) {
+      Add(node, {.cause = "the target needs fixed sizes, and these depend on data or on an input"});
+    } else {
+      return true;
+    }
+    return false;
+  }
+
+  void Add(const Operation& node, Obstacle obstacle) {
+    const auto types_of = [&](const std::vector<ValueId>& ids) {
+      std::vector<TensorType> types;
+      for (const ValueId id : ids) {
+        if (id != kAbsent) types.push_back(graph_.type(id));
+      }
+      return Join(types);
+    };
+    obstacle.example = Text(Describe(node), ": (", types_of(node.operands), ") -> ",
+                            types_of(node.results), " is not legal for ", target_.name, "\n  ",
+                            obstacle.cause);
+    obstacle.nodes = {{node.provenance ? node.provenance->source() : "", node.op, obstacle.line}};
+    obstacles_.Add(std::move(obstacle));
+  }
+
+  const Graph& graph_;
+  const Target& target_;
+  const std::vector<std::string>& keep_;
+  GraphCalls calls_;
+  // By value: whether it is an input or an output, and whether anything needs it.
+  std::vector<bool> at_edge_;
+  std::vector<bool> used_;
+  Obstacles obstacles_;
+};
+
+// With N for each size that is open.
+std::string ShapeFlag(const ValueInfo& input) {
+  std::vector<std::string> sizes;
+  for (const SymInt& dim : input.type.shape.value_or(Dims())) {
+    sizes.push_back(dim.is_constant() ? Text(dim) : "N");
+  }
+  return Text("--shape ", QuotedUnlessPlain(input.name), "=",
+              input.type.shape ? Join(sizes, ",") : "N,N,...");
+}
+
+}  // namespace
+
+void RequireFixedInputs(const Graph& source, const Target& target, const ExpandOptions& options) {
+  if (!target.static_sizes) return;
+  std::set<std::string> settled;
+  for (const auto& [name, size] : options.dims) settled.insert(name);
+  std::vector<const ValueInfo*> inputs;
+  for (const ValueId id : source.body.arguments) {
+    const ValueInfo& input = source.value(id);
+    if (input.type.dtype == DType::kOpaque) continue;
+    if (!options.constants.contains(input.name)) {
+      inputs.push_back(&input);
+      continue;
+    }
+    for (const SymInt& dim : input.type.shape.value_or(Dims())) {
+      if (dim.kind() == SymInt::Kind::kSymbol) settled.insert(dim.name());
+    }
+  }
+  std::vector<std::string> open;
+  std::vector<std::string> flags;
+  for (const ValueInfo* input : inputs) {
+    const size_t flags_before = flags.size();
+    bool unnamed = !input->type.shape;
+    for (const SymInt& dim : input->type.shape.value_or(Dims())) {
+      if (dim.kind() != SymInt::Kind::kSymbol || !settled.insert(dim.name()).second) continue;
+      unnamed |= dim.name().starts_with('?');
+      flags.push_back(Text("--dim ", QuotedUnlessPlain(dim.name()), "=N"));
+    }
+    if (unnamed) {
+      flags.resize(flags_before);
+      flags.push_back(ShapeFlag(*input));
+    }
+    if (flags.size() > flags_before) open.push_back(Text(Quoted(input->name), " is ", input->type));
+  }
+  if (open.empty()) return;
+  Obstacles obstacles;
+  obstacles.Add({.cause = "the target needs fixed sizes",
+                 .example = Text(target.name, " needs fixed sizes, but the input ",
+                                 Join(open, ", and ")),
+                 .flags = {Join(flags, " ")}});
+  obstacles.Send(options.obstacle);
+  throw Unsupported(obstacles.ToString());
+}
+
+absl::Status CheckLegal(const Graph& graph, const Target& target, const ExpandOptions& options) {
+  return Catching([&] {
+    Require(target.is_legal != nullptr, "the target has no predicate");
+    const Obstacles obstacles = LastCheck(graph, target, options.keep).Run();
+    obstacles.Send(options.obstacle);
+    if (!obstacles.empty()) throw Unsupported(obstacles.ToString());
+  });
+}
+
+}  // namespace expander
