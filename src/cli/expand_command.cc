@@ -2,14 +2,18 @@
 #include <chrono>
 #include <cstdio>
 #include <optional>
+#include <utility>
 
 #include "cli/command.h"
 #include "cli/dot.h"
 #include "cli/expansion_check.h"
 #include "cli/file_formats.h"
 #include "cli/flags.h"
+#include "cli/json_reports.h"
+#include "cli/smallest_change.h"
 #include "cli/statistics.h"
 #include "cli/target_flags.h"
+#include "expander/obstacle.h"
 #include "expander/onnx.h"
 #include "fmt/core.h"
 #include "support/file_writing.h"
@@ -35,13 +39,14 @@ class ExpandCommand : public Command {
           false,
           {"expand", "simplify", "fuse"},
           kComma},
-         {"--check", "", &check_, "Interpret source and result; name the first node that differs"},
+         {"--check", "", &check_, "Run source and result; name the first node that differs"},
          InputOption(inputs_, "Tensors for --check; the other inputs are random"),
+         {"--report", "FILE.json", &report_, "Write what was rewritten, assumed and left illegal"},
          {"--explain", "", &explain_,
           "Tell which expanders fired or declined, and what was not fused"},
          {"--provenance", "", &provenance_, "Note on each node the expanders that made it"},
          {"--print-after-all", "", &print_after_all_, "Show the graph after each pass"},
-         {"--stats", "", &stats_, "Count the ops before and after"}});
+         {"--stats", "", &stats_, "Count every op before and after"}});
   }
 
   std::string Examples() const override {
@@ -56,33 +61,81 @@ class ExpandCommand : public Command {
       throw UsageError(Text("--output: ", Quoted(output_), " must end in .xir, .onnx or .dot"));
     }
     if (!inputs_.empty() && !check_) throw UsageError("--input is for --check, which is not given");
+    if (!report_.empty() && ExtensionOf(report_) != ".json" && !report_.starts_with("/dev/")) {
+      throw UsageError(Text("--report: ", Quoted(report_), " must end in .json"));
+    }
     const Model model = model_.Load();
     const Target target = target_.Load();
-    const ExpandOptions quiet = OptionsFor(model);
-    const ExpandOptions verbose = WithReports(quiet);
-    // A device that names an opset takes ONNX, so text shows what the file would hold.
-    const bool fuses = std::ranges::count(quiet.passes, "fuse") > 0;
-    const auto expand =
-        format_ == ".onnx" || (target.max_opset != 0 && !fuses) ? ExpandToOnnx : Expand;
-
-    const auto start = std::chrono::steady_clock::now();
-    const Graph result = model.Must(expand(model.graph, target, verbose));
-    const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
-    if (stats_) {
-      fmt::print(stderr, "{}expanded in {:.1f} ms\n", StatisticsText(model.graph, result),
-                 time.count());
+    // Made first, so that a report that cannot be written costs no old output.
+    std::optional<Draft> report;
+    if (!report_.empty()) report.emplace(report_);
+    std::optional<Graph> result;
+    const absl::Status status = Catching([&] { LowerCheckAndWrite(model, target, result); });
+    if (report) {
+      findings_.error = std::string(status.message());
+      report->Write(ReportJson(model, target, result ? &*result : nullptr, findings_));
+      report->Commit();
     }
-    if (explain_ && passes_.empty() && format_ == ".xir") ExplainFusion(result, target, verbose);
-    if (check_) {
-      CheckExpansion(model, result, inputs_,
-                     [&](const Graph& graph) { return expand(graph, target, quiet); });
-      fmt::print(stderr, "check: the source and the result agree\n");
-    }
-    Write(result);
+    ThrowUnlessOk(status);
     return true;
   }
 
  private:
+  void LowerCheckAndWrite(const Model& model, const Target& target, std::optional<Graph>& result) {
+    const ExpandOptions quiet = OptionsFor(model);
+    ExpandOptions verbose = WithReports(quiet);
+    findings_.Listen(verbose);
+
+    const auto start = std::chrono::steady_clock::now();
+    absl::StatusOr<Graph> lowered = Lower(model.graph, target, verbose);
+    const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
+    if (!lowered.ok()) {
+      Fail(model.path, ": ", std::string(lowered.status().message()),
+           SuggestChange(model.graph, target, quiet));
+    }
+    result = *std::move(lowered);
+    if (!partial_) findings_.obstacles.clear();
+    for (const Obstacle& obstacle : findings_.obstacles) {
+      fmt::print(stderr, "left illegal: {}\n", SummaryText(obstacle));
+    }
+    if (explain_ && passes_.empty() && format_ == ".xir") ExplainFusion(*result, target, verbose);
+    if (check_) CheckExpansion(model, {&*result}, inputs_);
+    Write(*result);
+    if (stats_ || !output_.empty()) {
+      fmt::print(stderr, "{}",
+                 StatisticsText(model.graph, *result, stats_ ? Length::kFull : Length::kShort));
+    }
+    if (stats_) fmt::print(stderr, "expanded in {:.1f} ms\n", time.count());
+  }
+
+  absl::StatusOr<Graph> Lower(const Graph& graph, const Target& target,
+                              const ExpandOptions& options) const {
+    const auto runs = [&](const char* pass) {
+      return std::ranges::count(options.passes, pass) > 0;
+    };
+    // A device that names an opset takes ONNX, so text shows what the file would hold.
+    if (format_ == ".onnx" || (target.max_opset != 0 && !runs("fuse"))) {
+      return ExpandToOnnx(graph, target, options);
+    }
+    absl::StatusOr<Graph> result = Expand(graph, target, options);
+    if (!result.ok() || options.partial || !runs("expand")) return result;
+    const absl::Status status = CheckLegal(*result, target, options);
+    if (!status.ok()) return status;
+    return result;
+  }
+
+  std::string SuggestChange(const Graph& graph, const Target& target, ExpandOptions options) {
+    findings_.change = SmallestChange(
+        findings_.obstacles, [&](const Lines& lines, std::vector<Obstacle>& obstacles) {
+          const absl::StatusOr<Target> amended = target_.Amended(target, lines);
+          options.obstacle = [&](const Obstacle& obstacle) { obstacles.push_back(obstacle); };
+          return amended.ok() && Lower(graph, *amended, options).ok();
+        });
+    if (findings_.change.empty()) return "";
+    return Text("\nthe whole model lowers with this added to ", target.name, ":\n  ",
+                Join(findings_.change, "\n  "));
+  }
+
   ExpandOptions OptionsFor(const Model& model) const {
     ExpandOptions options = target_.OptionsFor(model);
     options.partial = partial_;
@@ -95,7 +148,6 @@ class ExpandCommand : public Command {
   }
 
   ExpandOptions WithReports(ExpandOptions options) const {
-    options.note = [](std::string_view line) { fmt::print(stderr, "note: {}\n", line); };
     if (explain_) options.explain = [](std::string_view line) { fmt::print(stderr, "{}\n", line); };
     if (print_after_all_) {
       options.after_pass = [this](std::string_view pass, const Graph& graph) {
@@ -129,7 +181,9 @@ class ExpandCommand : public Command {
   ModelFlags model_;
   TargetFlags target_;
   std::string output_;
+  std::string report_;
   std::string format_;
+  Findings findings_;
   std::vector<std::string> passes_;
   std::vector<std::string> inputs_;
   bool partial_ = false;

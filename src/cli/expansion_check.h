@@ -1,8 +1,7 @@
-// `expand --check`: does the expanded graph compute what its source does?
+// `--check`: does the expanded graph compute what its source does?
 #ifndef EXPANDER_CLI_EXPANSION_CHECK_H_
 #define EXPANDER_CLI_EXPANSION_CHECK_H_
 
-#include <functional>
 #include <string>
 #include <vector>
 
@@ -10,12 +9,11 @@
 
 namespace expander::cli {
 
-using Expansion = std::function<absl::StatusOr<Graph>(const Graph&)>;
-
-// Interprets both graphs, on `input_files` and random values. If their results differ, the error
-// names the first source node that `expand`, which made `result`, gets wrong.
-void CheckExpansion(const Model& source, const Graph& result,
-                    const std::vector<std::string>& input_files, const Expansion& expand);
+// Runs the source and `chain`, on `input_files` and random values, and says on standard error that
+// they agree. If they do not, the error names the first source node that differs or overflows.
+// `chain` is one graph, or the pieces of a partition.
+void CheckExpansion(const Model& source, const std::vector<const Graph*>& chain,
+                    const std::vector<std::string>& input_files);
 
 }  // namespace expander::cli
 

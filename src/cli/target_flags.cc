@@ -44,6 +44,17 @@ Target TargetFlags::Load() const {
   return target;
 }
 
+absl::StatusOr<Target> TargetFlags::Amended(const Target& target,
+                                            const std::vector<std::string>& lines) const {
+  absl::StatusOr<Target> amended = ParseTarget(
+      Text("@include \"", target_, "\"\n", Join(lines, "\n")), Text(target.name, ", amended"));
+  if (amended.ok()) {
+    amended->processor = target.processor;
+    amended->formulas = target.formulas;
+  }
+  return amended;
+}
+
 ExpandOptions TargetFlags::OptionsFor(const Model& model) const {
   WarnOfMisspeltKeeps(model.graph);
   ExpandOptions options{model.bindings};

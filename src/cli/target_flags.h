@@ -20,6 +20,8 @@ class TargetFlags {
 
   void Declare(Options& options, Presence presence);
   Target Load() const;
+  // `target`, as `Load` gave it, with more lines in its file.
+  absl::StatusOr<Target> Amended(const Target& target, const std::vector<std::string>& lines) const;
   ExpandOptions OptionsFor(const Model& model) const;
 
  private:

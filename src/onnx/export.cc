@@ -168,8 +168,8 @@ absl::Status SaveOnnx(const Graph& graph, const std::string& path) {
                        writability.IsWritable(graph.body) && onnx_io::HasOwnResults(graph);
     if (ready) return onnx_io::WriteModel(graph, path);
     const Target any_opset{.name = "ONNX", .is_legal = PurePredicate{[&](const Call& call) {
-                             return writability.IsOnnxOp(call.op);
-                           }}};
+                                             return writability.IsOnnxOp(call.op);
+                                           }}};
     onnx_io::WriteModel(ValueOrThrow(ExpandToOnnx(graph, any_opset)), path);
   });
 }

@@ -76,7 +76,8 @@ bool TakesMetaOps(const Target& target) {
 
 // Those that the user asked for, by name or through a target that is particular about its ops.
 std::set<std::string> KeptComposites(const Graph& expanded, const Target& target,
-                                     const std::vector<std::string>& keep, bool partial, const Writability& writability) {
+                                     const std::vector<std::string>& keep, bool partial,
+                                     const Writability& writability) {
   const bool all = !partial && !TakesMetaOps(target);
   std::set<std::string> kept;
   ForEachNode(expanded.body, [&](const Operation& node) {
@@ -126,7 +127,8 @@ bool MustBeLegal(const ExpandOptions& options) {
   return !options.partial && std::ranges::count(options.passes, "expand") > 0;
 }
 
-Graph ExpandInOpset(const Graph& graph, const Target& target, ExpandOptions options, int64_t opset) {
+Graph ExpandInOpset(const Graph& graph, const Target& target, ExpandOptions options,
+                    int64_t opset) {
   const Writability writability(graph, opset);
   const bool is_named = std::exchange(options.onnx_opset, opset) != 0 || target.max_opset != 0;
   // These are part of the target from here on, so that the opset has a say about them too.
@@ -144,7 +146,8 @@ Graph ExpandInOpset(const Graph& graph, const Target& target, ExpandOptions opti
     } else {
       any_onnx_op = writability.AnyOnnxOp({});
     }
-    const std::set<std::string> kept = KeptComposites(result, target, keep, options.partial, writability);
+    const std::set<std::string> kept =
+        KeptComposites(result, target, keep, options.partial, writability);
     result = ValueOrThrow(Expand(result, any_onnx_op,
                                  {.onnx_opset = opset,
                                   .explain = options.explain,

@@ -23,8 +23,8 @@ void RequireKept(const std::map<std::string, std::string>& reasons, const Graph&
   for (const auto& [place, is_whole] : survives) {
     const auto& [source, op] = place;
     if (is_whole) continue;
-    throw Unsupported(Text("node ", Quoted(source), ": cannot keep ", op, ", since ", reasons.at(op),
-                           "\n  take it out of --keep to let it expand"));
+    throw Unsupported(Text("node ", Quoted(source), ": cannot keep ", op, ", since ",
+                           reasons.at(op), "\n  take it out of --keep to let it expand"));
   }
 }
 

@@ -139,7 +139,8 @@ std::string Lacking(int64_t opset, const NodeView& node) {
   const Schema* schema = SchemaOf(node.op, opset);
   if (schema == nullptr) return node.op;
   const auto this_form = [&] { return Text("this form of ", node.op); };
-  if (own <= opset ? !KeepsItsMeaning(node.op, own, opset) : IsRedefinedBetween(node.op, own, opset)) {
+  if (own <= opset ? !KeepsItsMeaning(node.op, own, opset)
+                   : IsRedefinedBetween(node.op, own, opset)) {
     return this_form();
   }
   if (own > opset) {
@@ -190,7 +191,8 @@ void MoveToOpset(Graph& graph, int64_t opset) {
     if (schema == nullptr || ValueOr(node.attrs, kOpsetAttr, opset) == opset) return;
     const NodeView view{node.op, node.attrs, types_of(node.operands), types_of(node.results)};
     if (!Lacking(opset, view).empty()) return;
-    std::erase_if(node.attrs, [&](const auto& attr) { return !schema->attrs.contains(attr.first); });
+    std::erase_if(node.attrs,
+                  [&](const auto& attr) { return !schema->attrs.contains(attr.first); });
     node.attrs.emplace(kOpsetAttr, opset);
     while (node.operands.size() > schema->operands.size() && node.operands.back() == kAbsent) {
       node.operands.pop_back();

@@ -64,7 +64,8 @@ std::string Writability::Lacking(const Call& call) const {
 
 bool Writability::MustExpand(const Call& call) const {
   // Nothing stands in for Bitcast, so an expander that has a way without it must take that.
-  if (call.op == MetaOpStr[MetaOp::Bitcast]) return !KeepsItsMeaning("onnx.BitCast", opset_, opset_);
+  if (call.op == MetaOpStr[MetaOp::Bitcast])
+    return !KeepsItsMeaning("onnx.BitCast", opset_, opset_);
   return !Lacking(call).empty() || IsNumericConstant(call.op, call.attrs);
 }
 
@@ -72,7 +73,8 @@ Target Writability::Within(const Target& target, const std::vector<std::string>&
   const auto wanted = [is_legal = target.is_legal, kept](const Call& call) {
     return is_legal(call) || std::ranges::count(kept, call.op) > 0;
   };
-  Target within = target.WithPredicate([this, wanted](const Call& call) { return wanted(call) && !MustExpand(call); });
+  Target within = target.WithPredicate(
+      [this, wanted](const Call& call) { return wanted(call) && !MustExpand(call); });
   within.why_not = [this, wanted, why_not = target.why_not](const Call& call) {
     if (const std::string lacking = Lacking(call); !lacking.empty() && wanted(call)) {
       return Text("opset ", opset_, " does not have ", lacking);

@@ -65,7 +65,8 @@ class Expansion {
     CopyNames();
     Graph graph = RemoveDeadCode(std::move(result_));
     if (!options_.partial)
-      ReportStuckOps(graph, tracer_.trace().stuck_ops(), facts_, target_, purpose_, options_.obstacle);
+      ReportStuckOps(graph, tracer_.trace().stuck_ops(), facts_, target_, purpose_,
+                     options_.obstacle);
     return graph;
   }
 

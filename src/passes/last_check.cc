@@ -111,9 +111,9 @@ class LastCheck {
       }
       return Join(types);
     };
-    obstacle.example = Text(Describe(node), ": (", types_of(node.operands), ") -> ",
-                            types_of(node.results), " is not legal for ", target_.name, "\n  ",
-                            obstacle.cause);
+    obstacle.example =
+        Text(Describe(node), ": (", types_of(node.operands), ") -> ", types_of(node.results),
+             " is not legal for ", target_.name, "\n  ", obstacle.cause);
     obstacle.nodes = {{node.provenance ? node.provenance->source() : "", node.op, obstacle.line}};
     obstacles_.Add(std::move(obstacle));
   }
@@ -174,10 +174,10 @@ void RequireFixedInputs(const Graph& source, const Target& target, const ExpandO
   }
   if (open.empty()) return;
   Obstacles obstacles;
-  obstacles.Add({.cause = "the target needs fixed sizes",
-                 .example = Text(target.name, " needs fixed sizes, but the input ",
-                                 Join(open, ", and ")),
-                 .flags = {Join(flags, " ")}});
+  obstacles.Add(
+      {.cause = "the target needs fixed sizes",
+       .example = Text(target.name, " needs fixed sizes, but the input ", Join(open, ", and ")),
+       .flags = {Join(flags, " ")}});
   obstacles.Send(options.obstacle);
   throw Unsupported(obstacles.ToString());
 }

@@ -6,8 +6,8 @@
 
 namespace expander {
 
-// Throws `Unsupported`, with the flags to give, if the target needs fixed sizes and `options` leaves
-// one of an input open.
+// Throws `Unsupported`, with the flags to give, if the target needs fixed sizes and `options`
+// leaves one of an input open.
 void RequireFixedInputs(const Graph& source, const Target& target, const ExpandOptions& options);
 
 }  // namespace expander

@@ -35,7 +35,8 @@ void AddFlag(const std::string& flag, std::vector<std::string>& flags) {
     return;
   }
   const std::string op = flag.substr(kKeepFlag.size());
-  if (Text(",", list->substr(kKeepFlag.size()), ",").find(Text(",", op, ",")) == std::string::npos) {
+  if (Text(",", list->substr(kKeepFlag.size()), ",").find(Text(",", op, ",")) ==
+      std::string::npos) {
     *list += "," + op;
   }
 }
@@ -65,7 +66,8 @@ std::string Obstacles::ToString() const {
       lines.push_back("  " + remedy);
     }
   }
-  if (all_.size() > kMostShown) lines.push_back(Text("and ", all_.size() - kMostShown, " more causes"));
+  if (all_.size() > kMostShown)
+    lines.push_back(Text("and ", all_.size() - kMostShown, " more causes"));
   return Join(lines, "\n");
 }
 

@@ -36,7 +36,8 @@ Obstacle ObstacleOf(const Stuck& stuck, const std::string& own_line, const FactN
         failure.blamed && target.line_for ? target.line_for(*failure.blamed) : failure.cure;
     if (!own_line.empty()) obstacle.flags.push_back(Text(kKeepFlag, stuck.op));
   }
-  if (!HasExpander(stuck.op)) obstacle.flags.emplace_back("--plugin with a library that defines it");
+  if (!HasExpander(stuck.op))
+    obstacle.flags.emplace_back("--plugin with a library that defines it");
   const NeedsBindings::Names names = facts.NamesOf(failure.needs);
   for (const std::string& name : names.constants) {
     obstacle.flags.push_back(Text("--const ", name, "=FILE"));

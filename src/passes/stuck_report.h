@@ -42,7 +42,7 @@ enum class Purpose { kExpand, kRun };
 // `receive` gets each cause.
 void ReportStuckOps(const Graph& graph, std::span<const Stuck> stuck_ops, const FactNames& facts,
                     const Target& target, Purpose purpose,
- const std::function<void(const Obstacle&)>& receive);
+                    const std::function<void(const Obstacle&)>& receive);
 
 }  // namespace expander
 
