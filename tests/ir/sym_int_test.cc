@@ -72,6 +72,19 @@ TEST(SymInt, BoundsSettleComparisons) {
   EXPECT_NE(Max(SymInt::Symbol("$read"), 0), SymInt::Symbol("$read"));
 }
 
+TEST(SymInt, AQuotientIsBoundedByItsDividend) {
+  EXPECT_EQ(Max(2 * CeilDiv(kSeq, 2) - kSeq, 0), 2 * CeilDiv(kSeq, 2) - kSeq);
+  EXPECT_EQ(Min(FloorDiv(kSeq, 8), kSeq), FloorDiv(kSeq, 8));
+  EXPECT_FALSE(ProvablyLessEqual(kSeq, 3 * FloorDiv(kSeq, 3) + 1));
+}
+
+TEST(SymInt, RepeatedHalvingIsOneDivision) {
+  EXPECT_EQ(CeilDiv(CeilDiv(CeilDiv(kSeq, 2), 3), 2), CeilDiv(kSeq, 12));
+  SymInt size = kSeq;
+  for (int i = 0; i < 1000; ++i) size = CeilDiv(size, 2);
+  EXPECT_EQ(size, CeilDiv(kSeq, int64_t{1} << 48));
+}
+
 TEST(SymInt, BroadcastingOneAgainstZeroGivesZero) {
   const SymInt size = Bcast(kBatch, kSeq).Substitute([](const std::string& name) {
     return std::optional<SymInt>(name == "batch" ? 1 : 0);

@@ -138,7 +138,7 @@ def test_sparse_initializer(tmp_path, indices):
 @pytest.mark.parametrize("raw", [True, False])
 def test_every_numeric_dtype_is_read_and_written(tmp_path, raw):
     graph = helper.make_graph([], "g", [], [])
-    for code in sorted(set(range(1, 27)) - {8, 14, 15}):
+    for code in sorted(set(range(1, 29)) - {8, 14, 15}):
         dtype = helper.tensor_dtype_to_np_dtype(code)
         wanted = [1, 2, 0.5] if dtype == ml_dtypes.float8_e8m0fnu else [1, 0, -2, 1, -1]
         # Long enough to stay in the file, and odd so that narrow elements leave a byte half full.
@@ -148,7 +148,7 @@ def test_every_numeric_dtype_is_read_and_written(tmp_path, raw):
             tensor if raw else helper.make_tensor(tensor.name, code, array.shape, array)
         )
         graph.output.append(helper.make_tensor_value_info(tensor.name, code, array.shape))
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 25)])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 28)])
     expected = [numpy_helper.to_array(tensor) for tensor in graph.initializer]
     written = {t.name: numpy_helper.to_array(t) for t in export(tmp_path, model).graph.initializer}
     for outputs in (run(tmp_path, model), [written[output.name] for output in graph.output]):

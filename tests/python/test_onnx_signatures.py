@@ -66,9 +66,8 @@ def gaps_in(schema, operands, attrs):
         elif not ours and not attribute.required:
             yield f"does not require {name}"
         elif ours.startswith("=") and theirs is not None:
-            if ast.literal_eval(ours[1:]) != (
-                pytest.approx(theirs) if isinstance(theirs, float) else theirs
-            ):
+            wanted = pytest.approx(theirs) if isinstance(theirs, float) else theirs
+            if ast.literal_eval(ours[1:]) != wanted:
                 yield f"has the default {name}={theirs}"
 
 

@@ -8,7 +8,8 @@ from onnx_files import assert_same, export, ops_in, parse, run_in_ort, write_tar
 COUNT = 20_000
 ZEROS = np.zeros(COUNT, np.float32)
 DRAWS = """
-g (float[n] x, float[1, 3] logits) => (float[n] u, float[n] v, float[n] z, float[n] d, int32[1, ?] c)
+g (float[n] x, float[1, 3] logits)
+  => (float[n] u, float[n] v, float[n] z, float[n] d, int32[1, ?] c)
 <float ratio = {0.25}, bool yes = {1}> {
   u = RandomUniformLike <low = -1.0, high = 3.0> (x)
   v = RandomUniformLike <low = -1.0, high = 3.0> (x)
