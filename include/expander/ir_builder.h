@@ -127,6 +127,9 @@ class IrBuilder {
   // compiles once for each value of it, and `Expand` asks for it in `ExpandOptions::constants`.
   expander::Tensor ConstantIn(const NodePtr& node) const;
   ShapeVector IntsIn(const NodePtr& node) const { return ConstantIn(node).ToInts(); }
+  // Whether `ConstantIn` gives the value, or an executable will cheaply compile again so that it
+  // does.
+  bool WillBeConstant(const NodePtr& node) const;
   // The real value of a size, obtained in the same way. Avoid it: it costs a compilation per size.
   int64_t StaticSize(const SymInt& size) const;
   // For the library's own expanders; not promised. One symbol as an i64[1], read from the tensor

@@ -80,7 +80,7 @@ class AuditCommand : public Command {
 
   bool Run() override {
     const double limit = Limit();
-    const Model model = model_.Load();
+    const Model model = model_.Load(inputs_);
     const AuditOptions options{backend_.OptionsWith(model.bindings), samples_, model.bindings.seed,
                                !plain_};
     std::vector<OutputAudit> audits;

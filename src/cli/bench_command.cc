@@ -79,7 +79,7 @@ class BenchCommand : public Command {
   }
 
   bool Run() override {
-    const Model model = model_.Load();
+    const Model model = model_.Load(inputs_);
     const Executable executable = backend_.Compile(model);
     absl::StatusOr<std::vector<double>> trial;
     const auto run = [&](const std::vector<Tensor>& inputs) {

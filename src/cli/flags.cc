@@ -8,6 +8,7 @@
 
 #include "absl/strings/numbers.h"
 #include "cli/file_formats.h"
+#include "cli/given_defaults.h"
 #include "cli/inputs.h"
 #include "cli/shape_flag.h"
 #include "fmt/core.h"
@@ -62,10 +63,11 @@ void ModelFlags::Declare(Options& options) {
   options.push_back({"--seed", "N", &seed_, "Of random ops, and of the values that audit draws"});
 }
 
-Model ModelFlags::Load() const {
+Model ModelFlags::Load(std::vector<std::string> inputs) const {
   Model model{.path = path_,
               .bindings = {.dims = dims_.Sizes(), .seed = static_cast<uint64_t>(seed_)}};
-  model.graph = LoadGraph(path_);
+  inputs.insert(inputs.end(), constants_.begin(), constants_.end());
+  model.graph = WithGivenDefaults(LoadGraph(path_), inputs);
   for (const std::string& shape : shapes_) FixShape(shape, model.graph, model.bindings);
   model.bindings.constants = LoadNamedInputs(model.graph, constants_);
   return model;

@@ -41,7 +41,8 @@ struct Model {
 class ModelFlags {
  public:
   void Declare(Options& options);
-  Model Load() const;
+  // `inputs` are the arguments of --input, which may override defaults.
+  Model Load(std::vector<std::string> inputs = {}) const;
 
  private:
   std::string path_;

@@ -33,7 +33,7 @@ class RunModelCommand : public Command {
   }
 
   bool Run() override {
-    const Model model = model_.Load();
+    const Model model = model_.Load(inputs_);
     // First, since a model that cannot run is better refused by its op than by an input's file.
     const Executable executable = backend_.Compile(model);
     const std::vector<Tensor> inputs = LoadInputs(model.graph, model.bindings, inputs_);

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <cstdio>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <set>
 
@@ -10,6 +11,7 @@
 #include "cli/comparison.h"
 #include "cli/file_formats.h"
 #include "cli/flags.h"
+#include "cli/given_defaults.h"
 #include "cli/inputs.h"
 #include "fmt/core.h"
 #include "nlohmann/json.hpp"
@@ -92,9 +94,8 @@ class CaseTolerances {
   std::optional<double> atol_;
 };
 
-void CheckDataSet(const Graph& graph, const Executable& executable, const fs::path& folder,
-                  const CaseTolerances& tolerances) {
-  const std::vector<Tensor> inputs = LoadInputs(graph, {}, NumberedTensors(folder / "input"));
+void CheckDataSet(const Executable& executable, const std::vector<Tensor>& inputs,
+                  const fs::path& folder, const CaseTolerances& tolerances) {
   const std::vector<Tensor> results = ValueOrThrow(executable.Run(inputs));
   const std::vector<std::string> expected = NumberedTensors(folder / "output");
   const std::string name = folder.filename();
@@ -177,12 +178,22 @@ class TestCommand : public Command {
     Require(!data_sets.empty(), "there is no folder test_data_set_0");
     const CaseTolerances tolerances(folder);
 
-    const Graph graph = LoadGraph(*path);
-    const Executable executable =
-        ValueOrThrow(Compile(graph, backend_.backend(), backend_.OptionsWith(bindings)));
-    backend_.AnnounceDevice(executable);
-    for (const fs::path& data_set : data_sets)
-      CheckDataSet(graph, executable, data_set, tolerances);
+    const Graph source = LoadGraph(*path);
+    // By their inputs, since data sets may override different defaults.
+    std::map<std::vector<ValueId>, Executable> executables;
+    for (const fs::path& data_set : data_sets) {
+      const std::vector<std::string> files =
+          NameGivenDefaults(source, NumberedTensors(data_set / "input"));
+      const Graph graph = WithGivenDefaults(source, files);
+      if (!executables.contains(graph.body.arguments)) {
+        executables.emplace(
+            graph.body.arguments,
+            ValueOrThrow(Compile(graph, backend_.backend(), backend_.OptionsWith(bindings))));
+      }
+      const Executable& executable = executables.at(graph.body.arguments);
+      backend_.AnnounceDevice(executable);
+      CheckDataSet(executable, LoadInputs(graph, {}, files), data_set, tolerances);
+    }
   }
 
   std::vector<std::string> folders_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 #include <optional>
+#include <span>
 #include <utility>
 
 #include "driver/kept_ops.h"
@@ -15,6 +16,36 @@ namespace {
 
 bool AnyFollowsStuckOp(const NodePtrList& nodes) {
   return std::ranges::any_of(nodes, [](const NodePtr& x) { return Traced(x).follows_stuck_op; });
+}
+
+bool LacksRank(const NodePtr& x) {
+  return !x->type().shape && x->dtype() != DType::kOpaque && x->dtype() != DType::kNone;
+}
+
+// What would give them ranks. A node that lacks one holds that in place of its facts.
+Facts NeedsOf(const NodePtrList& nodes) {
+  Facts needs = 0;
+  for (const NodePtr& x : nodes) needs |= LacksRank(x) ? Traced(x).facts : 0;
+  return needs;
+}
+
+// For the op that has just been kept.
+void PassOnNeeds(Tracer& tracer, const NodePtrList& results, Facts needs) {
+  if (std::ranges::none_of(results, LacksRank)) return;
+  const Step& step = tracer.trace().steps().back();
+  needs |= NeedsOf(step.call.operands);
+  for (const TraceBlock& block : step.blocks) needs |= NeedsOf(block.results);
+  for (const NodePtr& x : results) {
+    if (LacksRank(x)) Traced(x).facts = needs;
+  }
+}
+
+// Whether a sub-graph gives a sequence or an optional that only the op's definition can make
+// tensors of.
+bool GivesLooseValue(const TraceBlock& block) {
+  return std::ranges::any_of(block.results, [](const NodePtr& x) {
+    return Traced(x).is_loose_sequence() || (x->dtype() == DType::kNone && !Traced(x).computed);
+  });
 }
 
 // A composite with what its registrations and its model say of it.
@@ -56,21 +87,39 @@ std::optional<NodePtrList> KeepIfLegal(Tracer& tracer, const Call& call, const C
   if (tracer.trace().typing || takes_sequence || !tracer.IsLegal(op.complete)) return {};
   Call kept = call;
   if (call.provenance->parent) tracer.dialects().AddVersion(kept);
-  const std::optional<Typed> typed = TypeByDefinition(tracer, call, num_results, kept.attrs);
+  Facts needs = 0;
+  const std::optional<Typed> typed =
+      TypeByDefinition(tracer, call, num_results, kept.attrs, &needs);
   if (!typed && num_results == 0) throw Declined("the target takes it, but its types are unknown");
   if (typed && typed->inlines && !call.attrs.contains(kFunctionBlock)) return {};
   if (typed && !IsLegalWithResults(tracer, op.complete, *typed)) return {};
   tracer.trace().repeatable &= typed.has_value();
+  const Trace::Mark mark = tracer.trace().mark();
+  NodePtrList results = Keep(tracer, std::move(kept), typed);
+  const std::span<Step> steps = tracer.trace().StepsSince(mark);
+  if (!steps.empty() && !op.function && std::ranges::any_of(steps.back().blocks, GivesLooseValue)) {
+    tracer.trace().RollBack(mark);
+    return {};
+  }
+  PassOnNeeds(tracer, results, needs);
   tracer.search().Tell(call, "kept, since the target takes it");
-  return Keep(tracer, std::move(kept), typed);
+  return results;
 }
 
 NodePtrList KeepStuck(Tracer& tracer, Call call, FailurePtr failure) {
   call.provenance = std::make_shared<Provenance>(*call.provenance);
+  if (const Facts needs = NeedsOf(call.operands)) {
+    auto wider = std::make_shared<Failure>(*failure);
+    wider->needs |= needs;
+    failure = std::move(wider);
+  }
   Stuck stuck{call.provenance, call.op, TypesOf(call.operands), std::move(failure),
               AnyFollowsStuckOp(call.operands)};
   const std::optional<Typed> typed =
       TypeByDefinition(tracer, call, call.result_types.size(), call.attrs);
+  // Until the values that it waits for are bound, its sub-graphs may well be ill-typed.
+  if (tracer.IsOffered(stuck.failure->needs))
+    std::erase_if(call.attrs, [](const auto& entry) { return IsRegion(entry.second); });
   // A sequence has no place in a host, so the op that stays cannot show it.
   for (NodePtr& operand : call.operands) {
     if (Traced(operand).is_loose_sequence()) operand = tracer.EmitValue({});
@@ -80,6 +129,7 @@ NodePtrList KeepStuck(Tracer& tracer, Call call, FailurePtr failure) {
     stuck.follows_stuck_op |= std::ranges::any_of(tracer.trace().steps().back().blocks,
                                                   AnyFollowsStuckOp, &TraceBlock::results);
   }
+  PassOnNeeds(tracer, results, stuck.failure->needs);
   tracer.trace().stuck_ops().push_back(std::move(stuck));
   for (const NodePtr& result : results)
     Traced(result).follows_stuck_op = !result->type().is_known();

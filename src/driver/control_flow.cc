@@ -1,7 +1,10 @@
 #include "driver/control_flow.h"
 
 #include <algorithm>
+#include <array>
+#include <functional>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -9,6 +12,7 @@
 
 #include "llvm/ADT/STLExtras.h"
 #include "support/limits.h"
+#include "support/strings.h"
 
 namespace expander {
 namespace {
@@ -82,10 +86,104 @@ NodePtrList Unroll(Tracer& tracer, const Call& call) {
   return results;
 }
 
+// The body of a region that has been traced. A form of its op takes the block as it is, since
+// tracing it again would double the work with each level.
+struct TracedBody {
+  std::function<NodePtrList(const NodePtrList&)> body;
+  std::shared_ptr<const TraceBlock> block;
+  int depth;
+
+  NodePtrList operator()(const NodePtrList& arguments) const { return body(arguments); }
+};
+
+NodePtrList LowerWithBlocks(Tracer& tracer, Call call, std::vector<TraceBlock> blocks) {
+  if (!tracer.trace().typing && !tracer.IsLegal(call)) {
+    for (const TraceBlock& block : blocks) {
+      Region region = RegionNamed(call, block.name);
+      region.body =
+          TracedBody{region.body, std::make_shared<TraceBlock>(block), tracer.trace().depth()};
+      call.attrs[block.name] = std::move(region);
+    }
+  }
+  return tracer.Lower(std::move(call), std::move(blocks));
+}
+
+constexpr std::array kBranches = {"then_branch", "else_branch"};
+
+// A run that takes an ill-typed branch has to fail, so the other is inlined behind a check. It is
+// an index that the condition puts out of range.
+NodePtrList InlineWithCheck(Tracer& tracer, const Call& call, const NodePtr& cond, size_t ill_typed,
+                            const std::string& error) {
+  const IrBuilder& ib = tracer.builder();
+  NodePtrList results = RegionNamed(call, kBranches[1 - ill_typed]).body({});
+  const NodePtr index = ib.Cast(ill_typed == 0 ? cond : ~cond, DType::kI64);
+  const auto check = std::make_shared<Provenance>(
+      Text("ill_typed_", kBranches[ill_typed], "_taken"), call.provenance);
+  for (NodePtr& x : results) {
+    if (x->type().is_known())
+      x = tracer.Dispatch({"Gather", {ib.Unsqueeze(x, 0), index}, {{"axis", 0}}, {}, check}, 0)
+              .front();
+  }
+  if (tracer.options().note) {
+    tracer.options().note(Text("a run fails if it takes the ", kBranches[ill_typed], " of node ",
+                               Quoted(call.provenance->source()), ": ", error));
+  }
+  return results;
+}
+
+bool NeedsTrip(const Stuck& stuck) { return (stuck.failure->needs & kTripFact) != 0; }
+
+// Widens the argument types until a trip keeps them. Nothing if the loop has to be unrolled: a rank
+// changes, or the body needs as a constant what changes from trip to trip.
+std::optional<TraceBlock> TraceBody(Tracer& tracer, const Call& call, Region& body, Facts facts) {
+  Trace& trace = tracer.trace();
+  if (trace.depth() == 0) trace.changing_sizes.clear();
+  auto& changing = trace.changing_sizes[call.provenance->ToString()];
+  const Trace::Mark mark = trace.mark();
+  while (true) {
+    for (const auto& [i, axis] : changing) {
+      if (i >= call.operands.size() || std::cmp_greater_equal(axis, call.operands[i]->rank()))
+        continue;
+      (*body.argument_types[i].shape)[axis] = tracer.symbols().Fresh('?');
+    }
+    TraceBlock block;
+    bool needs_trip = false;
+    try {
+      block = TraceRegion(tracer, "body", body, facts | kTripFact);
+    } catch (const Error& error) {
+      const auto* decline = dynamic_cast<const Declined*>(&error);
+      needs_trip = decline != nullptr && (decline->needs() & kTripFact) != 0;
+      if (!needs_trip &&
+          std::ranges::none_of(llvm::drop_begin(trace.stuck_ops(), mark.stuck_ops), NeedsTrip))
+        throw;
+    }
+    bool rolled =
+        !needs_trip &&
+        std::ranges::none_of(llvm::drop_begin(trace.stuck_ops(), mark.stuck_ops), NeedsTrip);
+    bool changed = false;
+    for (size_t i = 2; rolled && i < call.operands.size(); ++i) {
+      const NodePtr& after = block.results[i - 1];
+      rolled = ShareRank(block.arguments[i], after);
+      for (size_t axis = 0; rolled && axis < after->shape().size(); ++axis) {
+        const SymInt& dim = (*body.argument_types[i].shape)[axis];
+        if (dim == after->shape()[axis] || !tracer.symbols().InScope(dim)) continue;
+        changing.emplace(i, axis);
+        changed = true;
+      }
+    }
+    if (rolled && !changed) return block;
+    trace.RollBack(mark);
+    if (!rolled) return {};
+  }
+}
+
 }  // namespace
 
 TraceBlock TraceRegion(Tracer& tracer, const std::string& name, const Region& region, Facts facts) {
   Trace& trace = tracer.trace();
+  const auto* traced = region.body.target<TracedBody>();
+  if (traced != nullptr && traced->depth == trace.depth() && traced->block->name == name)
+    return *traced->block;
   if (trace.depth() >= kMaxNesting)
     throw LimitError(Text("sub-graphs nest deeper than ", kMaxNesting));
   const CallStack::Scope scope(tracer.search().stack());
@@ -120,9 +218,22 @@ NodePtrList TraceIf(Tracer& tracer, Call call) {
   };
   if (Traced(cond).is_constant()) return inlined();
 
+  const Trace::Mark mark = tracer.trace().mark();
   std::vector<TraceBlock> blocks;
-  for (const char* name : {"then_branch", "else_branch"}) {
-    blocks.push_back(TraceRegion(tracer, name, RegionNamed(call, name), 0));
+  for (size_t i = 0; i < kBranches.size(); ++i) {
+    const Region branch = RegionNamed(call, kBranches[i]);
+    const Trace::Mark start = tracer.trace().mark();
+    try {
+      blocks.push_back(TraceRegion(tracer, kBranches[i], branch, 0));
+    } catch (const LimitError&) {
+      throw;
+    } catch (const PlacedError& error) {
+      // What trips over the results of a stuck op may be sound.
+      if (tracer.trace().StuckSince(start)) throw;
+      tracer.trace().RollBack(mark);
+      return tracer.WillBeConstant(cond) ? inlined()
+                                         : InlineWithCheck(tracer, call, cond, i, error.what());
+    }
   }
   Require(blocks[0].results.size() == blocks[1].results.size(), "the branches give ",
           blocks[0].results.size(), " and ", blocks[1].results.size(), " results");
@@ -136,7 +247,7 @@ NodePtrList TraceIf(Tracer& tracer, Call call) {
   }
   tracer.symbols().Adopt(call.result_types);
   call.operands = {cond};
-  return tracer.Lower(std::move(call), std::move(blocks));
+  return LowerWithBlocks(tracer, std::move(call), std::move(blocks));
 }
 
 NodePtrList TraceLoop(Tracer& tracer, Call call) {
@@ -169,20 +280,9 @@ NodePtrList TraceLoop(Tracer& tracer, Call call) {
     facts |= Traced(operand).facts;
   }
 
-  // A carried size that a trip changes becomes a symbol, until none is left that changes.
-  TraceBlock block;
-  for (bool changed = true; std::exchange(changed, false);) {
-    block = TraceRegion(tracer, "body", body, facts);
-    for (size_t i = 2; i < operands.size(); ++i) {
-      const NodePtr& after = block.results[i - 1];
-      if (!ShareRank(block.arguments[i], after)) return Unroll(tracer, call);
-      for (auto [dim, next] : llvm::zip(*body.argument_types[i].shape, after->shape())) {
-        if (dim == next || !tracer.symbols().InScope(dim)) continue;
-        dim = tracer.symbols().Fresh('?');
-        changed = true;
-      }
-    }
-  }
+  std::optional<TraceBlock> traced = TraceBody(tracer, call, body, facts);
+  if (!traced) return Unroll(tracer, call);
+  TraceBlock& block = *traced;
 
   const std::optional<Dims> limit = operands[0]->contents();
   const bool runs_out =
@@ -199,7 +299,7 @@ NodePtrList TraceLoop(Tracer& tracer, Call call) {
   call.attrs["body"] = std::move(body);
   std::vector<TraceBlock> blocks;
   blocks.push_back(std::move(block));
-  return tracer.Lower(std::move(call), std::move(blocks));
+  return LowerWithBlocks(tracer, std::move(call), std::move(blocks));
 }
 
 }  // namespace expander

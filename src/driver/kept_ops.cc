@@ -18,21 +18,32 @@ void Inherit(Tracer& tracer, const TraceNode& found, TraceNode& result) {
   if (!found.symbolic() || std::ranges::all_of(*found.symbolic(), in_scope)) {
     result.set_known(found.known());
   }
+  if (!found.sequence && found.type().is_known()) result.facts = found.facts;
   if (!found.sequence) return;
   // The members of a kept sequence serve to type other kept ops, but cannot be computed with.
   std::vector<TensorType> types = TypesOf(*found.sequence);
   tracer.symbols().Adopt(types);
   result.sequence.emplace();
-  for (TensorType& type : types) {
+  for (auto [type, original] : llvm::zip(types, *found.sequence)) {
     result.sequence->push_back(
         tracer.Unavailable(std::move(type), "it reads a sequence that a kept op makes"));
+    Inherit(tracer, Traced(original), Traced(result.sequence->back()));
+  }
+}
+
+// The sizes of a kept sequence's members are in scope only while another op is typed.
+void DefineSizesOfMembers(Tracer& tracer, const NodePtr& node) {
+  if (node->members() == nullptr) return;
+  for (const NodePtr& member : *node->members()) {
+    tracer.symbols().DefineAxes(member);
+    DefineSizesOfMembers(tracer, member);
   }
 }
 
 }  // namespace
 
-std::optional<Typed> TypeByDefinition(Tracer& tracer, Call call, size_t num_results,
-                                      Attrs& regions) {
+std::optional<Typed> TypeByDefinition(Tracer& tracer, Call call, size_t num_results, Attrs& regions,
+                                      Facts* needs) {
   Trace& trace = tracer.trace();
   Typed typed;
   for (auto& [name, attr] : call.attrs) {
@@ -41,7 +52,12 @@ std::optional<Typed> TypeByDefinition(Tracer& tracer, Call call, size_t num_resu
     watched.body = [&, &entry = regions[name],
                     depth = trace.depth()](const NodePtrList& arguments) {
       auto region = entry.as<Region>();
-      region.argument_types = TypesOf(arguments);
+      region.argument_types.resize(arguments.size());
+      // Only the source can spell the type of a sequence or an optional.
+      for (auto [type, x] : llvm::zip(region.argument_types, arguments)) {
+        if (x->members() == nullptr && (x->dtype() != DType::kNone || type.dtype != DType::kOpaque))
+          type = x->type();
+      }
       entry = region;
       typed.inlines |= trace.depth() == depth;
       return region.body(arguments);
@@ -50,10 +66,13 @@ std::optional<Typed> TypeByDefinition(Tracer& tracer, Call call, size_t num_resu
   }
   try {
     trace.DryRun([&, mark = trace.mark()] {
+      for (const NodePtr& operand : call.operands) DefineSizesOfMembers(tracer, operand);
       typed.results = tracer.Dispatch(std::move(call), num_results);
       typed.assigns = AnyAssigns(trace.StepsSince(mark));
     });
-  } catch (const Unsupported&) {
+  } catch (const Unsupported& error) {
+    const auto* decline = dynamic_cast<const Declined*>(&error);
+    if (needs != nullptr && decline != nullptr) *needs = decline->needs();
     return {};
   }
   if (typed.results.size() < num_results) return {};

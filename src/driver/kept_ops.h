@@ -17,9 +17,10 @@ struct Typed {
   bool assigns = false;
 };
 
-// Also gives each region among `regions` the argument types that the definition calls it with.
-std::optional<Typed> TypeByDefinition(Tracer& tracer, Call call, size_t num_results,
-                                      Attrs& regions);
+// Also gives each region among `regions` the argument types that the definition calls it with. If
+// the definition declines, `needs` gets what would help it.
+std::optional<Typed> TypeByDefinition(Tracer& tracer, Call call, size_t num_results, Attrs& regions,
+                                      Facts* needs = nullptr);
 
 // Shape arithmetic that has come down to constants goes, even where it is legal.
 bool FoldsAway(const Call& call, const Typed& typed);

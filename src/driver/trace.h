@@ -4,9 +4,12 @@
 
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "driver/symbol_table.h"
@@ -92,6 +95,9 @@ class Trace {
   bool StuckSince(Mark mark) const { return stuck_ops_.size() > mark.stuck_ops; }
 
   Budget budget;
+  // The carried sizes that trips have been seen to change, as (operand, axis), for each loop within
+  // the outermost one. Finding them anew would double the work with each level.
+  std::map<std::string, std::set<std::pair<size_t, size_t>>> changing_sizes;
   // While set, every meta-op counts as legal, because only types are wanted.
   bool typing = false;
   // Cleared by whatever makes an expansion depend on more than a template's key holds.

@@ -273,6 +273,10 @@ Tensor Tracer::ConstantIn(const NodePtr& node) {
   throw Declined(Text("the value of an operand of ", node->type(), " must be known"), traced.facts);
 }
 
+bool Tracer::WillBeConstant(const NodePtr& node) const {
+  return Traced(node).is_constant() || IsOffered(Traced(node).facts);
+}
+
 int64_t Tracer::StaticSize(const SymInt& size) {
   if (size.is_constant()) return size.constant();
   throw Declined(Text("the size ", size, " must be known"), symbols().FactsOf(size));

@@ -44,6 +44,10 @@ class Tracer final : public Emitter, public ExpansionContext {
   // For the ops that the driver emits itself.
   const IrBuilder& builder() const { return builder_; }
 
+  // Tells bodies that these will be bound if they ask for them.
+  void Offer(Facts facts) { offered_ |= facts; }
+  bool IsOffered(Facts facts) const { return facts != 0 && (facts & ~offered_) == 0; }
+
   // A node for a value that the host already has.
   NodePtr Import(const NodePtr& host);
   // `node` itself, or for sizes the result of steps that compute them.
@@ -67,6 +71,7 @@ class Tracer final : public Emitter, public ExpansionContext {
   void NoteDecline(const std::string& reason) override { search_.stack().top().reason = reason; }
   Dims SizesIn(const NodePtr& node) override;
   Tensor ConstantIn(const NodePtr& node) override;
+  bool WillBeConstant(const NodePtr& node) const override;
   int64_t StaticSize(const SymInt& size) override;
   NodePtr ReadSymbol(const SymInt& symbol) override;
   NodePtrList EmitInstead(Call call) override;
@@ -89,6 +94,7 @@ class Tracer final : public Emitter, public ExpansionContext {
   Trace trace_;
   Search search_;
   DefaultIrBuilder builder_{nullptr, ""};
+  Facts offered_ = 0;
   // While set, sizes are being turned into ops, so ops must not be turned back into sizes.
   bool spelling_sizes_ = false;
 };

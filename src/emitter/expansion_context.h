@@ -14,6 +14,8 @@ namespace expander {
 
 // A set of things that are known only when a graph runs: values and sizes of its inputs.
 using Facts = uint64_t;
+// What changes from one trip of a loop to the next. The lower bits stand for inputs and sizes.
+inline constexpr Facts kTripFact = Facts{1} << 63;
 
 // Abandons the running expander as if it had returned nothing.
 class Declined : public Unsupported {
@@ -38,6 +40,9 @@ class ExpansionContext {
   virtual void NoteDecline(const std::string& /*reason*/) {}
   virtual Dims SizesIn(const NodePtr& node);
   virtual Tensor ConstantIn(const NodePtr& node);
+  virtual bool WillBeConstant(const NodePtr& node) const {
+    return static_cast<bool>(node->GetValue());
+  }
   virtual int64_t StaticSize(const SymInt& size) { return size.constant(); }
   virtual NodePtr ReadSymbol(const SymInt& symbol);
   virtual NodePtrList EmitInstead(Call call);

@@ -95,6 +95,8 @@ NodePtr IrBuilder::Unavailable(TensorType type, const std::string& reason) const
 
 Dims IrBuilder::SizesIn(const NodePtr& node) const { return context().SizesIn(node); }
 Tensor IrBuilder::ConstantIn(const NodePtr& node) const { return context().ConstantIn(node); }
+bool IrBuilder::WillBeConstant(const NodePtr& node) const { return context().WillBeConstant(node); }
+
 int64_t IrBuilder::StaticSize(const SymInt& size) const { return context().StaticSize(size); }
 NodePtr IrBuilder::ReadSymbol(const SymInt& symbol) const { return context().ReadSymbol(symbol); }
 

@@ -8,6 +8,7 @@
 #include "expander/onnx.h"
 #include "ir/assumed_opset.h"
 #include "ir/graph_walk.h"
+#include "onnx/defaults.h"
 #include "onnx/in_opset.h"
 #include "onnx/opsets.h"
 #include "onnx/own_results.h"
@@ -148,6 +149,8 @@ absl::StatusOr<Graph> ExpandToOnnx(const Graph& graph, const Target& target,
                                    const ExpandOptions& options) {
   return Catching([&] {
     Require(target.is_legal != nullptr, "the target has no predicate");
+    if (std::ranges::any_of(graph.body.nodes, onnx_io::IsMeantToBeOverridden))
+      return onnx_io::ExpandAroundDefaults(graph, target, options);
     const std::optional<Graph> filled = onnx_io::WithOpsetsFilledIn(graph);
     const Graph& source = filled ? *filled : graph;
     if (options.onnx_opset == 0) return onnx_io::OpsetChoice(source, target, options).Run();

@@ -5,8 +5,10 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "expander/onnx.h"
+#include "ir/shapes.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "onnx/attribute_proto.h"
+#include "onnx/defaults.h"
 #include "onnx/model_header.h"
 #include "onnx/node_order.h"
 #include "onnx/tensor_proto.h"
@@ -119,6 +121,7 @@ class Reader {
     const pb::GraphProto& main = model_.graph();
     if (!main.name().empty()) graph_.name = main.name();
     graph_.body = ReadGraph(main, Scope{.opsets = &opsets_});
+    MarkDefaults(main);
     for (const pb::ValueInfoProto& output : main.output()) {
       graph_.output_names.push_back(output.name());
     }
@@ -130,6 +133,22 @@ class Reader {
   }
 
  private:
+  void MarkDefaults(const pb::GraphProto& main) {
+    absl::flat_hash_map<std::string_view, int> positions;
+    for (int i = 0; i < main.input_size(); ++i) positions.emplace(main.input(i).name(), i);
+    for (Operation& node : graph_.body.nodes) {
+      if (node.op != kConstantOp) continue;
+      auto& [name, type] = graph_.values[node.results.front()];
+      const auto found = positions.find(name);
+      if (found == positions.end()) continue;
+      node.attrs.emplace(kInputAttr, found->second);
+      const absl::StatusOr<TensorType> declared =
+          Catching([&] { return types_.Read(main.input(found->second).type()); });
+      if (declared.ok() && declared->is_known() && MayBeSame(*declared, type)) type = *declared;
+    }
+    MarkListedWeights(graph_, model_.ir_version());
+  }
+
   void CountNode(size_t copied_bytes) {
     num_nodes_ += 1 + copied_bytes / kBytesPerNode;
     Require(num_nodes_ <= max_nodes_, "the functions expand to more than ", max_nodes_, " nodes");

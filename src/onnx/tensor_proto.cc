@@ -266,12 +266,18 @@ pb::TensorProto ToProto(const Tensor& tensor, const std::string& name) {
 }  // namespace onnx_io
 
 absl::StatusOr<Tensor> LoadOnnxTensor(const std::string& path) {
+  std::string name;
+  return LoadOnnxTensor(path, name);
+}
+
+absl::StatusOr<Tensor> LoadOnnxTensor(const std::string& path, std::string& name) {
   return Catching([&] {
     const FileBytes file = LoadFile(path);
     try {
       onnx_io::pb::TensorProto proto;
       onnx_io::Parse(file.bytes, proto);
       Require(proto.has_data_type(), "expected an ONNX tensor, but the file names no dtype");
+      name = proto.name();
       return onnx_io::TensorReader(path, file).Read(proto);
     } catch (const Error&) {
       RethrowWithin(path);

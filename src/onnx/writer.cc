@@ -11,6 +11,7 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "onnx/attribute_proto.h"
+#include "onnx/defaults.h"
 #include "onnx/model_header.h"
 #include "onnx/naming.h"
 #include "onnx/tensor_proto.h"
@@ -100,6 +101,8 @@ class GraphWriter {
     for (const Operation& node : block.nodes) {
       try {
         fields += node.op == kConstantOp ? WriteConstant(node) : WriteNode(node);
+        if (&block == &graph_.body && IsMeantToBeOverridden(node))
+          fields += InfoField(pb::GraphProto::kInputFieldNumber, node.results.front());
       } catch (const Error&) {
         RethrowWithin(Describe(node));
       }
@@ -143,6 +146,8 @@ class GraphWriter {
     opsets_.emplace(domain, ValueOr<int64_t>(node.attrs, kOpsetAttr, 1));
     ops_.insert(node.op);
     for (const ValueId operand : node.operands) proto.add_input(naming_.OfValue(operand));
+    // Its trip count and its condition are optional, but have to be listed.
+    while (node.op == "onnx.Loop" && proto.input_size() < 2) proto.add_input("");
     for (const ValueId result : node.results) proto.add_output(naming_.OfValue(result));
     for (const auto& [name, value] : node.attrs) {
       if (name == kOpsetAttr || !value) continue;

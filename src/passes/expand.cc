@@ -1,5 +1,6 @@
 // Walks a source graph, and feeds each of its nodes to the tracer.
 #include <algorithm>
+#include <exception>
 #include <map>
 #include <set>
 #include <unordered_map>
@@ -15,6 +16,7 @@
 #include "llvm/ADT/STLExtras.h"
 #include "passes/passes.h"
 #include "passes/stuck_report.h"
+#include "passes/tail_duplication.h"
 #include "support/limits.h"
 #include "support/strings.h"
 
@@ -48,7 +50,7 @@ class Expansion {
                           NotesOnce(), NodeBudget(source)}),
         nodes_(source.values.size()) {}
 
-  Graph Run() && {
+  Graph Run() {
     result_.name = source_.name;
     result_.metadata = source_.metadata;
     result_.output_names = source_.output_names;
@@ -68,6 +70,12 @@ class Expansion {
       ReportStuckOps(graph, tracer_.trace().stuck_ops(), facts_, target_, purpose_,
                      options_.obstacle);
     return graph;
+  }
+
+  FoundTypes found_types() const {
+    return {
+        [this](ValueId id) { return id != kAbsent && nodes_[id] ? &nodes_[id]->type() : nullptr; },
+        [this](ValueId id) { return !nodes_[id] || tracer_.WillBeConstant(nodes_[id]); }};
   }
 
  private:
@@ -122,14 +130,28 @@ class Expansion {
       Traced(nodes_[id]).bound_input = node;
       return;
     }
+    if (!info.type.shape) {
+      Traced(node).facts = facts_.AddShape(info.name);
+      return;
+    }
     // Axes and the like come in scalars and vectors, but a decoder has a hundred cached tensors.
-    Traced(node).facts = facts_.AddInput(info.name, !info.type.shape || node->rank() <= 2);
-    for (int64_t axis = 0; info.type.shape && axis < node->rank(); ++axis) {
+    Traced(node).facts = facts_.AddInput(info.name, node->rank() <= 2);
+    const SymInt count = Product(node->shape());
+    if (count.max() <= kMaxKnownContents || (IsInteger(node->dtype()) && node->rank() == 1))
+      Offer(Traced(node).facts);
+    for (int64_t axis = 0; axis < node->rank(); ++axis) {
       const SymInt& dim = node->dim(axis);
       if (dim.kind() != SymInt::Kind::kSymbol || tracer_.symbols().InScope(dim)) continue;
-      tracer_.symbols().Define(
-          {dim.name(), node, SymbolSource::Kind::kAxis, axis, facts_.AddSize(dim.name())});
+      const Facts size = facts_.AddSize(dim.name());
+      tracer_.symbols().Define({dim.name(), node, SymbolSource::Kind::kAxis, axis, size});
+      Offer(size);
     }
+  }
+
+  // An executable compiles once for each value of a size, or of a small input, that a body asks
+  // for.
+  void Offer(Facts fact) {
+    if (purpose_ == Purpose::kRun && fact != Facts{1} << FactNames::kSharedBit) tracer_.Offer(fact);
   }
 
   // From the source's symbols to the sizes that they have turned out to be. Any other symbol gets
@@ -276,14 +298,43 @@ class Expansion {
   FactNames facts_;
 };
 
+// Where branches of different rank are in the way, tries again with what follows them inside them.
+Graph ExpandWithRanks(const Graph& source, const Target& target, const ExpandOptions& options,
+                      Purpose purpose) {
+  constexpr int kMostSteps = 8;
+  constexpr size_t kMostGrowth = 16;
+  std::optional<Graph> graph;
+  std::exception_ptr first_error;
+  for (int step = 0; step <= kMostSteps; ++step) {
+    std::optional<Graph> next;
+    Expansion expansion(graph ? *graph : source, target, options, purpose);
+    try {
+      Graph result = expansion.Run();
+      if (graph && options.note)
+        options.note(
+            "the branches of an If differ in rank, so each has its own copy of what follows it");
+      return result;
+    } catch (const Error& error) {
+      const bool is_refusal = dynamic_cast<const Unsupported*>(&error) != nullptr;
+      // An executable can act on what the last attempt needs.
+      if (!first_error || (purpose == Purpose::kRun && is_refusal))
+        first_error = std::current_exception();
+      if (is_refusal) next = DuplicateTail(graph ? *graph : source, expansion.found_types());
+    }
+    if (!next || next->values.size() > kMostGrowth * source.values.size()) break;
+    graph = std::move(next);
+  }
+  std::rethrow_exception(first_error);
+}
+
 }  // namespace
 
 Graph ExpandOps(const Graph& graph, const Target& target, const ExpandOptions& options) {
-  return Expansion(graph, target, options, Purpose::kExpand).Run();
+  return ExpandWithRanks(graph, target, options, Purpose::kExpand);
 }
 
 Graph ExpandToRun(const Graph& graph, const Target& target, const Bindings& bindings) {
-  return Simplify(Expansion(graph, target, {bindings}, Purpose::kRun).Run(), target);
+  return Simplify(ExpandWithRanks(graph, target, {bindings}, Purpose::kRun), target);
 }
 
 }  // namespace expander

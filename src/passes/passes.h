@@ -18,6 +18,8 @@ class NeedsBindings : public Unsupported {
   struct Names {
     std::set<std::string> constants;
     std::set<std::string> dims;
+    // Inputs whose rank is not declared.
+    std::set<std::string> shapes;
   };
   NeedsBindings(const std::string& message, Names names)
       : Unsupported(message), names_(std::make_shared<Names>(std::move(names))) {}

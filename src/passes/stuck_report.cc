@@ -43,13 +43,14 @@ Obstacle ObstacleOf(const Stuck& stuck, const std::string& own_line, const FactN
     obstacle.flags.push_back(Text("--const ", name, "=FILE"));
   }
   for (const std::string& name : names.dims) obstacle.flags.push_back(Text("--dim ", name, "=N"));
+  for (const std::string& name : names.shapes)
+    obstacle.flags.push_back(Text("--shape ", name, "=N,N"));
   return obstacle;
 }
 
 }  // namespace
 
 Facts FactNames::Add(Fact fact, bool likely) {
-  constexpr int kSharedBit = 63;
   const int bit = likely && bits_used_ < kSharedBit ? bits_used_++ : kSharedBit;
   return facts_.emplace_back(Facts{1} << bit, std::move(fact)).first;
 }
@@ -57,7 +58,7 @@ Facts FactNames::Add(Fact fact, bool likely) {
 NeedsBindings::Names FactNames::NamesOf(Facts facts) const {
   NeedsBindings::Names names;
   for (const auto& [bit, fact] : facts_) {
-    if ((facts & bit) != 0) (fact.is_size ? names.dims : names.constants).insert(fact.name);
+    if ((facts & bit) != 0) (names.*fact.kind).insert(fact.name);
   }
   return names;
 }

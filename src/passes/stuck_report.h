@@ -3,6 +3,7 @@
 #define EXPANDER_PASSES_STUCK_REPORT_H_
 
 #include <functional>
+#include <set>
 #include <span>
 #include <string>
 #include <utility>
@@ -16,16 +17,22 @@ namespace expander {
 // Which input or size each bit of `Facts` stands for.
 class FactNames {
  public:
+  using Names = NeedsBindings::Names;
+  static constexpr int kSharedBit = 62;
+
   // There may be more facts than bits. The last bit serves the rest, and those unlikely to be
   // needed.
-  Facts AddInput(std::string name, bool likely) { return Add({false, std::move(name)}, likely); }
-  Facts AddSize(std::string name) { return Add({true, std::move(name)}, true); }
+  Facts AddInput(std::string name, bool likely) {
+    return Add({&Names::constants, std::move(name)}, likely);
+  }
+  Facts AddSize(std::string name) { return Add({&Names::dims, std::move(name)}, true); }
+  Facts AddShape(std::string input) { return Add({&Names::shapes, std::move(input)}, true); }
 
-  NeedsBindings::Names NamesOf(Facts facts) const;
+  Names NamesOf(Facts facts) const;
 
  private:
   struct Fact {
-    bool is_size;
+    std::set<std::string> Names::* kind;
     std::string name;
   };
 

@@ -1,5 +1,6 @@
 // ONNX's If, Loop and Scan.
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <string_view>
@@ -7,6 +8,7 @@
 #include <vector>
 
 #include "expander/ir_builder.h"
+#include "expanders/onnx/flattening.h"
 #include "expanders/onnx/operands.h"
 #include "expanders/onnx/sequence.h"
 #include "expanders/support/axes.h"
@@ -34,10 +36,19 @@ Region SubGraph(const IrBuilder* ib, std::string_view name, size_t arguments,
 // ---- If ----
 
 REG_EXPANDER_FUNC("onnx.If").Takes("cond; then_branch, else_branch").SetBody(BODYFUNC(ib) {
-  const auto branch = [&](std::string_view name) -> IrBuilder::Branch {
-    return [region = SubGraph(ib, name, 0, ib->num_results())] { return region.body({}); };
-  };
-  return ib->If(AsScalar(ib, ib->input(0), "cond"), branch("then_branch"), branch("else_branch"));
+  const NodePtr cond = AsScalar(ib, ib->input(0), "cond");
+  Require(cond->dtype() == DType::kBool, "the condition must be one bool, but is ", cond->type());
+  const Region then_branch = SubGraph(ib, "then_branch", 0, ib->num_results());
+  const Region else_branch = SubGraph(ib, "else_branch", 0, ib->num_results());
+  Flattening flattening(ib);
+  while (!IsKnown(cond)) {
+    const NodePtrList results = ib->If(
+        cond, [&] { return flattening.Flatten(then_branch.body({})); },
+        [&] { return flattening.Flatten(else_branch.body({})); });
+    if (flattening.failed()) break;
+    if (!flattening.Retry()) return flattening.Rebuild(results);
+  }
+  return (ib->IntsIn(cond).front() != 0 ? then_branch : else_branch).body({});
 });
 
 // ---- Loop ----
@@ -69,8 +80,32 @@ Body LoopBody(const IrBuilder* ib) {
   };
 }
 
+// `IrBuilder::Loop` unrolls a loop that carries a sequence.
 NodePtrList PlainLoop(const IrBuilder* ib) {
   return ib->Loop(MaxTrips(ib), FirstCondition(ib), From(ib->inputs(), 2), LoopBody(ib));
+}
+
+// Carries its sequences and optionals as tensors, so it may do anything to them.
+NodePtrList FlattenedLoop(const IrBuilder* ib) {
+  const NodePtrList carried = From(ib->inputs(), 2);
+  Flattening flattening(ib);
+  const auto body = [&, source = LoopBody(ib)](const NodePtrList& state) {
+    NodePtrList arguments = flattening.Rebuild(From(state, 2));
+    arguments.insert(arguments.begin(), {state[0], state[1]});
+    NodePtrList results = source(arguments);
+    const auto first = results.begin() + 1;
+    const NodePtrList tensors = flattening.Flatten({first, first + std::ssize(carried)});
+    results.insert(results.erase(first, first + std::ssize(carried)), tensors.begin(),
+                   tensors.end());
+    return results;
+  };
+  while (true) {
+    const NodePtrList first = flattening.Flatten(carried);
+    const NodePtrList results =
+        flattening.failed() ? first : ib->Loop(MaxTrips(ib), FirstCondition(ib), first, body);
+    if (flattening.failed()) return ib->Decline("it carries a sequence of mixed ranks or dtypes");
+    if (!flattening.Retry()) return flattening.Rebuild(results);
+  }
 }
 
 // What one trip appended to `before`, stacked; null if it did anything else to the sequence.
@@ -81,6 +116,7 @@ NodePtr Appended(const IrBuilder* ib, const NodePtr& before, const NodePtr& afte
   }
   NodePtrList stacks;
   for (const NodePtr& member : From(*members, 1)) {
+    if (IsRagged(member)) return nullptr;
     stacks.push_back(AsStack(ib, member));
     if (DimsFrom(stacks.back(), 1) != DimsFrom(stacks.front(), 1)) return nullptr;
   }
@@ -91,6 +127,10 @@ NodePtr Appended(const IrBuilder* ib, const NodePtr& before, const NodePtr& afte
 // output, and the number of trips can stay open.
 NodePtrList CollectingLoop(const IrBuilder* ib) {
   const NodePtrList carried = From(ib->inputs(), 2);
+  const auto is_optional = [](const NodePtr& x) {
+    return IsMaybe(x) || x->dtype() == DType::kNone;
+  };
+  if (std::ranges::any_of(carried, is_optional)) return ib->Decline("it carries an optional");
   NodePtrList tensors;
   ShapeVector sequences;  // Their positions among the carried values.
   for (int64_t i = 0; i < std::ssize(carried); ++i) {
@@ -129,19 +169,29 @@ NodePtrList CollectingLoop(const IrBuilder* ib) {
   return results;
 }
 
-bool CarriesSequence(const IrBuilder* ib) { return std::ranges::any_of(ib->inputs(), IsSequence); }
+// The ways to carry a sequence. Unrolling keeps the most known about it, given a number of trips.
+ExpandFunc LoopInWay(size_t choice) {
+  return [choice](const DefaultIrBuilder* ib) {
+    if (std::ranges::none_of(ib->inputs(), IsSequence)) {
+      return choice == 0 ? FlattenedLoop(ib) : ib->Decline("it carries no sequence");
+    }
+    constexpr std::array kWays = {PlainLoop, CollectingLoop, FlattenedLoop};
+    const bool has_trips = ib->has_input(0) && IsKnown(ib->input(0));
+    return kWays[(choice + (has_trips ? 0 : 1)) % kWays.size()](ib);
+  };
+}
 
-// `IrBuilder::Loop` unrolls a loop that carries a sequence, which suits a known number of trips.
-bool PrefersUnrolling(const IrBuilder* ib) { return ib->has_input(0) && IsKnown(ib->input(0)); }
-
-REG_EXPANDER_FUNC("onnx.Loop").Takes(kLoops).SetBody(BODYFUNC(ib) {
-  return !CarriesSequence(ib) || PrefersUnrolling(ib) ? PlainLoop(ib) : CollectingLoop(ib);
-});
-
-REG_EXPANDER_FUNC("onnx.Loop").Takes(kLoops).AsAlternative("second choice").SetBody(BODYFUNC(ib) {
-  if (!CarriesSequence(ib)) return ib->Decline("it carries no sequence");
-  return PrefersUnrolling(ib) ? CollectingLoop(ib) : PlainLoop(ib);
-});
+REG_EXPANDER_FUNC("onnx.Loop").Takes(kLoops).SetBody(LoopInWay(0));
+REG_EXPANDER_FUNC("onnx.Loop")
+    .Takes(kLoops)
+    .AsAlternative("second choice")
+    .SetOrder(1)
+    .SetBody(LoopInWay(1));
+REG_EXPANDER_FUNC("onnx.Loop")
+    .Takes(kLoops)
+    .AsAlternative("third choice")
+    .SetOrder(2)
+    .SetBody(LoopInWay(2));
 
 // ---- Scan ----
 

@@ -40,11 +40,10 @@ struct ResizedAxis {
   Fraction scale;
   // The region of interest, in units of 1/kCropUnit of the axis.
   static constexpr int64_t kCropUnit = 1 << 24;
-  std::array<int64_t, 2> crop = {0, kCropUnit};
+  std::array<SymInt, 2> crop = {0, kCropUnit};
 
-  bool Shrinks() const { return ProvablyLessEqual(scale.top + 1, scale.bottom); }
   bool IsIdentity() const {
-    return from == to && scale.top == scale.bottom && crop == std::array<int64_t, 2>{0, kCropUnit};
+    return from == to && scale.top == scale.bottom && crop == std::array<SymInt, 2>{0, kCropUnit};
   }
 };
 
@@ -96,6 +95,31 @@ std::vector<ResizedAxis> ByScales(const IrBuilder* ib, const std::vector<double>
   return axes;
 }
 
+// Scales that arrive when the graph runs stand for simple fractions too. The denominators that are
+// tried are the small ones and the size itself, which a ratio of sizes has.
+std::vector<ResizedAxis> ByScales(const IrBuilder* ib, const NodePtr& given) {
+  if (ib->WillBeConstant(given)) return ByScales(ib, ib->ConstantIn(given).ToDoubles());
+  constexpr int64_t kSmall = 128;
+  constexpr int64_t kFinest = 1 << 24;
+  auto axes = AxesToResize(ib);
+  const int64_t count = std::ssize(axes);
+  Dims sizes;
+  for (const ResizedAxis& a : axes) sizes.push_back(Max(a.from, 1));
+  const auto scales = ib->Cast(ib->Reshape(given, {count, 1}), DType::kF32);
+  const auto small = ib->BroadcastTo(ib->Iota(kSmall) + 1, {count, kSmall});
+  const auto tried =
+      ib->Cast(ib->Concat({small, ib->Unsqueeze(ib->Sizes(sizes), 1)}, 1), DType::kF32);
+  const auto fits = ib->Equal(ib->Round(scales * tried) / tried, scales);
+  const auto bottom = ib->ReduceMin(ib->Select(fits, tried, kFinest), 1, true);
+  const auto top = ib->Round(scales * bottom);
+  const Dims parts = ib->SizesIn(ib->Cast(ib->Concat({top, bottom}, 1), DType::kI64));
+  for (size_t i = 0; i < axes.size(); ++i) {
+    axes[i].scale = {Max(parts[2 * i], 1), Max(parts[2 * i + 1], 1)};
+    axes[i].to = FloorDiv(axes[i].from * axes[i].scale.top, axes[i].scale.bottom);
+  }
+  return axes;
+}
+
 std::vector<ResizedAxis> BySizes(const IrBuilder* ib, const NodePtr& node) {
   auto axes = AxesToResize(ib);
   const Dims sizes = ExtentsIn(ib, node, "sizes", axes.size());
@@ -120,7 +144,14 @@ std::vector<ResizedAxis> BySizes(const IrBuilder* ib, const NodePtr& node) {
   return axes;
 }
 
-void Crop(const std::vector<double>& roi, std::vector<ResizedAxis>& axes) {
+void Crop(const IrBuilder* ib, const NodePtr& given, std::vector<ResizedAxis>& axes) {
+  if (!ib->WillBeConstant(given)) {
+    const auto list = ib->Cast(ib->Reshape(given, {2 * std::ssize(axes)}), DType::kF32);
+    const Dims roi = ib->SizesIn(ib->Cast(ib->Round(list * ResizedAxis::kCropUnit), DType::kI64));
+    for (size_t i = 0; i < roi.size(); ++i) axes[i % axes.size()].crop[i / axes.size()] = roi[i];
+    return;
+  }
+  const std::vector<double> roi = ib->ConstantIn(given).ToDoubles();
   Require(roi.size() == 2 * axes.size(), "roi needs ", 2 * axes.size(), " entries, but is ", roi);
   for (size_t i = 0; i < roi.size(); ++i) {
     Require(std::abs(roi[i]) < 1024, "roi is in fractions of an axis, but is ", roi);
@@ -139,8 +170,9 @@ NodePtr SampleAxis(const IrBuilder* ib, const NodePtr& x, const NodePtr& positio
   if (mode == "nearest") {
     // Before opset 11 there is no attribute, and shrinking rounds up.
     const bool stated = ib->attr("nearest_mode") && Opset(ib) >= 11;
-    attrs["rounding"] = stated ? ib->attr("nearest_mode") : Attr(a.Shrinks() ? "ceil" : "floor");
-    return ib->Apply("SampleNearest", {x, positions}, std::move(attrs));
+    if (stated) attrs["rounding"] = ib->attr("nearest_mode");
+    const SymInt up = stated ? 0 : IsLess(a.scale.top, a.scale.bottom) * (denominator - 1);
+    return ib->Apply("SampleNearest", {x, up == 0 ? positions : positions + up}, std::move(attrs));
   }
   attrs["exclude_outside"] = IsSet(ib, "exclude_outside");
   if (mode == "cubic")
@@ -172,17 +204,12 @@ NodePtr Resized(const IrBuilder* ib, const std::vector<ResizedAxis>& axes,
   return ib->Cast(blends && !IsFloat(dtype) ? ib->Round(y) : y, dtype);
 }
 
-std::vector<double> FloatsIn(const IrBuilder* ib, size_t operand) {
-  return ib->ConstantIn(ib->input(operand)).ToDoubles();
-}
-
 REG_EXPANDER_FUNC("onnx.Upsample")
     .Takes(R"(X, scales?; mode="nearest", scales?, height_scale?, width_scale?)")
     .SetBody(BODYFUNC(ib) {
+      if (ib->has_input(1)) return {Resized(ib, ByScales(ib, ib->input(1)), "asymmetric")};
       std::vector<double> scales;
-      if (ib->has_input(1)) {
-        scales = FloatsIn(ib, 1);
-      } else if (ib->attr("height_scale")) {
+      if (ib->attr("height_scale")) {
         scales = {1, 1, ib->attr<double>("height_scale"), ib->attr<double>("width_scale")};
       } else {
         scales = ib->attr<std::vector<double>>("scales");
@@ -197,15 +224,15 @@ REG_EXPANDER_FUNC("onnx.Resize")
     .SetBody(BODYFUNC(ib) {
       if (Opset(ib) < 11) {
         Require(ib->has_input(1), "before opset 11, the second operand must hold the scales");
-        return {Resized(ib, ByScales(ib, FloatsIn(ib, 1)), "asymmetric")};
+        return {Resized(ib, ByScales(ib, ib->input(1)), "asymmetric")};
       }
       const auto mode =
           ChoiceOf(ib, "coordinate_transformation_mode",
                    {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
                     "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"});
       Require(IsGiven(ib, 2) != IsGiven(ib, 3), "expected exactly one of scales and sizes");
-      auto axes = IsGiven(ib, 2) ? ByScales(ib, FloatsIn(ib, 2)) : BySizes(ib, ib->input(3));
-      if (mode == "tf_crop_and_resize" && IsGiven(ib, 1)) Crop(FloatsIn(ib, 1), axes);
+      auto axes = IsGiven(ib, 2) ? ByScales(ib, ib->input(2)) : BySizes(ib, ib->input(3));
+      if (mode == "tf_crop_and_resize" && IsGiven(ib, 1)) Crop(ib, ib->input(1), axes);
       return {Resized(ib, axes, mode)};
     });
 

@@ -3,12 +3,15 @@
 
 #include <algorithm>
 #include <functional>
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include "expander/ir_builder.h"
 #include "expanders/onnx/operands.h"
+#include "expanders/onnx/ragged_run.h"
 #include "expanders/support/axes.h"
+#include "expanders/support/guard.h"
 
 namespace expander {
 namespace {
@@ -19,6 +22,7 @@ constexpr const char* kFromOutside = "a sequence or optional from outside the gr
 ExpandFunc Reading(std::function<NodePtrList(const IrBuilder*, const NodePtrList&)> read) {
   return [read = std::move(read)](const DefaultIrBuilder* ib) {
     const auto& sequence = ib->input(0);
+    Require(!IsMaybe(sequence), "expected a sequence, but found an optional");
     Require(sequence->dtype() == DType::kOpaque || IsSequence(sequence),
             "expected a sequence, but found ", sequence->type());
     if (!IsSequence(sequence)) return ib->Decline(kFromOutside);
@@ -30,6 +34,22 @@ ExpandFunc Reading(std::function<NodePtrList(const IrBuilder*, const NodePtrList
   };
 }
 
+SymInt CountOf(const IrBuilder* ib, const NodePtrList& members) {
+  SymInt count = 0;
+  for (const NodePtr& member : members) {
+    count = count + (IsRagged(member) ? member->members()->at(1) : AsStack(ib, member))->dim(0);
+  }
+  return count;
+}
+
+// The sequence as one ragged run, unless it can be taken apart at the position in operand `i`.
+std::optional<RaggedRun> RaggedAt(const IrBuilder* ib, const NodePtrList& members, size_t i) {
+  const std::optional<TensorType> common = CommonType(members);
+  const bool settled =
+      CountOf(ib, members).is_constant() && (!ib->has_input(i) || ib->WillBeConstant(ib->input(i)));
+  return settled || !common ? std::nullopt : std::optional(RaggedRun::Of(ib, members, *common));
+}
+
 // Takes the runs apart, for which their lengths have to be real values.
 NodePtrList Tensors(const IrBuilder* ib, const NodePtrList& members) {
   NodePtrList tensors;
@@ -38,13 +58,15 @@ NodePtrList Tensors(const IrBuilder* ib, const NodePtrList& members) {
       tensors.push_back(member);
       continue;
     }
-    const NodePtr stack = AsStack(ib, member);
-    const int64_t count = ib->StaticSize(stack->dim(0));
+    const int64_t count = ib->StaticSize(CountOf(ib, {member}));
     constexpr int64_t kMostTensors = 1 << 18;
     Require(count <= kMostTensors, "cannot take apart a sequence of ", count,
             " tensors; the limit is ", kMostTensors);
     for (int64_t i = 0; i < count; ++i) {
-      tensors.push_back(ib->Squeeze(ib->Slice(stack, 0, i, i + 1), 0));
+      tensors.push_back(
+          IsRagged(member)
+              ? RaggedRun::Of(ib, {member}, *CommonType({member})).At(ib->Scalar(i, DType::kI64))
+              : ib->Squeeze(ib->Slice(AsStack(ib, member), 0, i, i + 1), 0));
     }
   }
   return tensors;
@@ -57,6 +79,15 @@ int64_t PlaceIn(const IrBuilder* ib, size_t i, int64_t length, int64_t last) {
   Require(-length <= position && position <= last, "position ", position,
           " is out of range for a sequence of length ", length);
   return position < 0 ? position + length : position;
+}
+
+// The same when the graph runs, for `count` tensors and `spare` places past the last.
+SymInt PlaceInRun(const IrBuilder* ib, size_t i, const SymInt& count, int64_t spare) {
+  const NodePtr position = ib->has_input(i)
+                               ? ib->Cast(AsScalar(ib, ib->input(i), "position"), DType::kI64)
+                               : ib->Scalar(-1, DType::kI64);
+  const NodePtr index = ib->Select(position < 0, position - spare, position);
+  return Max(SizeIn(ib, ib->Gather(ib->Iota(count + spare), index, 0), "position"), 0);
 }
 
 // ---- Making sequences ----
@@ -80,8 +111,12 @@ NodePtrList Chunks(const IrBuilder* ib, const NodePtr& x, int64_t axis, const Sy
   shape.insert(shape.begin() + axis, count);
   const NodePtr whole = ib->Reshape(ib->Slice(x, axis, 0, count * size), shape);
   NodePtrList members = {RunOf(ib, ib->MoveAxis(whole, axis, 0))};
-  if (ib->StaticSize(Mod(total, size)) != 0)
-    members.push_back(ib->Slice(x, axis, count * size, total));
+  const SymInt left = Mod(total, size);
+  if (left == 0) return members;
+  // A run of one tensor, or of none.
+  const NodePtr last = ib->Slice(x, axis, count * size, total);
+  members.push_back(
+      left.is_constant() ? last : RunOf(ib, ib->Slice(ib->Unsqueeze(last, 0), 0, 0, Min(left, 1))));
   return members;
 }
 
@@ -102,6 +137,11 @@ REG_EXPANDER_FUNC("onnx.SplitToSequence")
 // ---- Changing them ----
 
 NodePtrList Insert(const IrBuilder* ib, const NodePtrList& members) {
+  if (const std::optional<RaggedRun> run = RaggedAt(ib, members, 2)) {
+    const SymInt place = PlaceInRun(ib, 2, run->count(), 1);
+    return {ib->Sequence(
+        {run->Part(0, place).AsMember(), ib->input(1), run->Part(place, run->count()).AsMember()})};
+  }
   NodePtrList tensors = Tensors(ib, members);
   const int64_t length = std::ssize(tensors);
   tensors.insert(tensors.begin() + PlaceIn(ib, 2, length, length), ib->input(1));
@@ -118,6 +158,11 @@ REG_EXPANDER_FUNC("onnx.SequenceInsert").Takes("sequence, x, position?").SetBody
 });
 
 NodePtrList Erase(const IrBuilder* ib, const NodePtrList& members) {
+  if (const std::optional<RaggedRun> run = RaggedAt(ib, members, 1)) {
+    const SymInt place = PlaceInRun(ib, 1, run->count(), 0);
+    return {ib->Sequence(
+        {run->Part(0, place).AsMember(), run->Part(place + 1, run->count()).AsMember()})};
+  }
   NodePtrList tensors = Tensors(ib, members);
   const int64_t length = std::ssize(tensors);
   tensors.erase(tensors.begin() + PlaceIn(ib, 1, length, length - 1));
@@ -153,25 +198,22 @@ REG_EXPANDER_FUNC("onnx.SequenceMap").Takes("sequence, rest...; body").SetBody(R
 // ---- Reading them ----
 
 NodePtrList Length(const IrBuilder* ib, const NodePtrList& members) {
-  SymInt length = 0;
-  for (const NodePtr& member : members) length = length + AsStack(ib, member)->dim(0);
-  return {ib->Scalar(length, DType::kI64)};
+  return {ib->Scalar(CountOf(ib, members), DType::kI64)};
 }
 
 REG_EXPANDER_FUNC("onnx.SequenceLength").Takes("sequence").SetBody(Reading(Length));
 
-// Among tensors of one shape, the position can wait until the graph runs.
 NodePtrList At(const IrBuilder* ib, const NodePtrList& members) {
   const NodePtr position = AsScalar(ib, ib->input(1), "position");
-  NodePtrList stacks;
-  for (const NodePtr& member : members) stacks.push_back(AsStack(ib, member));
-  const bool uniform = !stacks.empty() && std::ranges::all_of(stacks, [&](const NodePtr& stack) {
-    return DimsFrom(stack, 1) == DimsFrom(stacks[0], 1);
-  });
-
+  const std::optional<TensorType> common = CommonType(members);
+  const bool uniform = common && std::ranges::count(*common->shape, SymInt(kVaries)) == 0 &&
+                       std::ranges::none_of(members, IsRagged);
   if (uniform && (!IsKnown(position) || std::ranges::any_of(members, IsSequence))) {
+    NodePtrList stacks;
+    for (const NodePtr& member : members) stacks.push_back(AsStack(ib, member));
     return {ib->Gather(ib->Concat(stacks, 0), position, 0)};
   }
+  if (const std::optional<RaggedRun> run = RaggedAt(ib, members, 1)) return {run->At(position)};
   const NodePtrList tensors = Tensors(ib, members);
   return {tensors[PlaceIn(ib, 1, std::ssize(tensors), std::ssize(tensors) - 1)]};
 }
@@ -181,6 +223,13 @@ REG_EXPANDER_FUNC("onnx.SequenceAt").Takes("sequence, position").SetBody(Reading
 NodePtrList Join(const IrBuilder* ib, const NodePtrList& members) {
   Require(!members.empty(), "the sequence is empty");
   const bool new_axis = ib->attr<bool>("new_axis");
+  if (std::ranges::any_of(members, IsRagged)) {
+    const std::optional<TensorType> common = CommonType(members);
+    Require(common.has_value(), "expected tensors of one dtype and rank");
+    const RaggedRun run = RaggedRun::Of(ib, members, *common);
+    const auto axis = ib->attr<int64_t>("axis");
+    return {new_axis ? run.Stacked(axis) : run.Concatenated(axis)};
+  }
   NodePtrList parts;
   for (const NodePtr& member : members) {
     const NodePtr stack = AsStack(ib, member);
@@ -196,23 +245,26 @@ REG_EXPANDER_FUNC("onnx.ConcatFromSequence")
     .Takes("sequence; axis, new_axis=0")
     .SetBody(Reading(Join));
 
-// ---- Optionals, which are held as their element or as an absent operand ----
+// ---- Optionals ----
 
 bool IsFromOutside(const NodePtr& x) { return x->dtype() == DType::kOpaque && !IsSequence(x); }
 
 REG_EXPANDER_FUNC("onnx.Optional").Takes("x?; type?").SetBody(BODYFUNC(ib) {
-  return {ib->input(0)};
+  const auto& x = ib->input(0);
+  return {ib->has_input(0) && !IsFromOutside(x) ? Maybe(ib, PresenceOf(ib, x), ElementOf(x)) : x};
 });
 
 REG_EXPANDER_FUNC("onnx.OptionalHasElement").Takes("x?").SetBody(BODYFUNC(ib) {
   if (IsFromOutside(ib->input(0))) return ib->Decline(kFromOutside);
-  return {ib->Scalar(ib->has_input(0), DType::kBool)};
+  return {PresenceOf(ib, ib->input(0))};
 });
 
 REG_EXPANDER_FUNC("onnx.OptionalGetElement").Takes("x?").SetBody(BODYFUNC(ib) {
   if (IsFromOutside(ib->input(0))) return ib->Decline(kFromOutside);
   Require(ib->has_input(0), "the optional is empty");
-  return {ib->input(0)};
+  const NodePtr element = ElementOf(ib->input(0));
+  const NodePtr present = PresenceOf(ib, ib->input(0));
+  return {IsKnown(present) || IsSequence(element) ? element : Unless(ib, ~present, element)};
 });
 
 }  // namespace
