@@ -86,6 +86,12 @@ absl::StatusOr<Executable> Compile(const Graph& graph, Backend backend,
 absl::StatusOr<std::map<std::string, std::string>> EmitKernels(const Graph& graph, Backend backend,
                                                                const CompileOptions& options = {});
 
+// The steps from a graph to kernels: the fused graph, the kernel IR, the loop IR, and the source.
+enum class IrLevel { kFused, kKernels, kLoops, kSource };
+// One of them, for people to read. Only the fused graph's form is stable.
+absl::StatusOr<std::string> PrintKernels(const Graph& graph, Backend backend, IrLevel level,
+                                         const CompileOptions& options = {});
+
 }  // namespace expander
 
 #endif  // EXPANDER_RUNTIME_H_

@@ -1,4 +1,4 @@
-// `EmitKernels`: a plan for a machine that need not be here.
+// `EmitKernels` and `PrintKernels`: a plan for a machine that need not be here.
 #include "compiler/planner.h"
 #include "plan/manifest.h"
 #include "runtime/devices.h"
@@ -12,6 +12,17 @@ absl::StatusOr<EmittedFiles> EmitKernels(const Graph& graph, Backend backend,
     const Machine machine = AssumedMachine(backend, options);
     ThrowUnlessOk(Verify(graph));
     return WriteManifest(MakePlan(graph, machine, options));
+  });
+}
+
+absl::StatusOr<std::string> PrintKernels(const Graph& graph, Backend backend, IrLevel level,
+                                         const CompileOptions& options) {
+  return Catching([&] {
+    const Machine machine = AssumedMachine(backend, options);
+    ThrowUnlessOk(Verify(graph));
+    Listing listing{level};
+    MakePlan(graph, machine, options, &listing);
+    return listing.text;
   });
 }
 

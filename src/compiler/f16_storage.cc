@@ -22,10 +22,10 @@ bool FitsF16(const Tensor& tensor) {
 
 // Values that the arithmetic of one source node makes for itself, such as a sum of squares or a
 // reduced angle. Its formula counts on their range and on every bit.
-std::set<ValueId> WorkingValues(const Stretch& stretch) {
+std::set<ValueId> WorkingValues(const BasicBlock& run) {
   std::set<ValueId> working;
   std::unordered_multimap<ValueId, const Operation*> users;
-  for (const Operation* node : llvm::reverse(stretch.nodes)) {
+  for (const Operation* node : llvm::reverse(run.nodes)) {
     const auto computes_with = [&](const Operation* user) {
       const OpClass op_class = InfoOf(*MetaOpNamed(user->op)).op_class;
       const bool moves = op_class == OpClass::kView || op_class == OpClass::kSelection;
@@ -61,11 +61,11 @@ void StoreWeightsAsF16(const Graph& graph, Buffers& buffers) {
   }
 }
 
-void StoreIntermediatesAsF16(const Stretch& stretch, const std::vector<ValueId>& escaping,
+void StoreIntermediatesAsF16(const BasicBlock& run, const std::vector<ValueId>& escaping,
                              Buffers& buffers) {
-  std::set<ValueId> exact = WorkingValues(stretch);
+  std::set<ValueId> exact = WorkingValues(run);
   exact.insert(escaping.begin(), escaping.end());
-  for (const Operation* node : stretch.nodes) {
+  for (const Operation* node : run.nodes) {
     Buffer& buffer = buffers[node->results.front()];
     if (buffer.dtype == DType::kF32 && buffer.elements.max() > kMaxKnownContents &&
         !exact.contains(node->results.front())) {

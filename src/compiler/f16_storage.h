@@ -4,14 +4,14 @@
 
 #include <vector>
 
-#include "fusion/fusion.h"
+#include "fusion/basic_blocks.h"
 #include "plan/launch.h"
 
 namespace expander {
 
 // Those that only kernels read, since everything else expects a value's own dtype.
 void StoreWeightsAsF16(const Graph& graph, Buffers& buffers);
-void StoreIntermediatesAsF16(const Stretch& stretch, const std::vector<ValueId>& escaping,
+void StoreIntermediatesAsF16(const BasicBlock& run, const std::vector<ValueId>& escaping,
                              Buffers& buffers);
 
 }  // namespace expander

@@ -1,28 +1,37 @@
 #include "compiler/planner.h"
 
 #include <algorithm>
-#include <memory>
+#include <array>
 #include <optional>
+#include <string>
 #include <utility>
 
-#include "codegen/cpu/cpu_schedule.h"
-#include "codegen/gpu/gpu_schedule.h"
-#include "codegen/lowering.h"
 #include "compiler/f16_storage.h"
 #include "ir/graph_walk.h"
 #include "ir/meta_op_table.h"
 #include "ir/shapes.h"
+#include "kernel/lowering.h"
 #include "passes/passes.h"
 #include "passes/random_keys.h"
+#include "render/render.h"
+#include "schedule/cpu/cpu_schedule.h"
+#include "schedule/gpu/gpu_schedule.h"
 #include "support/strings.h"
 
 namespace expander {
 namespace {
 
-std::unique_ptr<Schedule> ScheduleFor(const Machine& machine) {
-  if (machine.language == Machine::Language::kGlsl) return MakeGlslSchedule(machine.gpu);
-  if (machine.language == Machine::Language::kMsl) return MakeMslSchedule(machine.gpu);
-  return MakeCpuSchedule(machine.isa, machine.threads);
+using Language = Machine::Language;
+
+std::vector<LoopKernel> Schedule(Kernel kernel, const Machine& machine, Buffers& buffers) {
+  if (machine.language != Language::kC)
+    return ScheduleForGpu(std::move(kernel), buffers, machine.gpu);
+  return ScheduleForCpu(std::move(kernel), buffers, machine.isa, machine.threads);
+}
+
+Launch Render(const LoopKernel& loops, const Machine& machine) {
+  if (machine.language == Language::kC) return RenderC(loops, machine.isa);
+  return (machine.language == Language::kGlsl ? RenderGlsl : RenderMsl)(loops, machine.gpu);
 }
 
 // Nothing if the node's types hold for all sizes.
@@ -49,12 +58,14 @@ std::vector<std::string> SourceNodesOf(const Group& group) {
 
 class Planner {
  public:
-  Planner(const Graph& graph, const Schedule& schedule, bool store_f16, Buffers& buffers)
+  Planner(const Graph& graph, const Machine& machine, bool store_f16, Buffers& buffers,
+          Listing* listing)
       : graph_(graph),
         buffers_(buffers),
-        schedule_(schedule),
+        machine_(machine),
+        listing_(listing),
         store_f16_(store_f16),
-        fuser_(graph) {
+        facts_(graph) {
     for (const ValueInfo& value : graph_.values) {
       if (!value.type.is_known() || !IsNumeric(value.type.dtype)) {
         throw Unsupported(Text("only numeric tensors of known rank can be run, but ",
@@ -62,7 +73,7 @@ class Planner {
       }
       Require(!std::ranges::any_of(*value.type.shape, UsesIndex),
               "a size's name must not start with a control character");
-      const Attr* tensor = fuser_.ConstantOf(static_cast<ValueId>(buffers_.size()));
+      const Attr* tensor = facts_.ConstantOf(static_cast<ValueId>(buffers_.size()));
       buffers_.push_back({value.type.dtype, Product(*value.type.shape), value.type.shape,
                           tensor != nullptr ? *tensor : Attr(), tensor != nullptr});
     }
@@ -71,9 +82,9 @@ class Planner {
 
   Routine RoutineOf(const Block& block) {
     Routine routine{block.name, block.arguments, {}, block.results};
-    for (const Stretch& stretch : SplitAtBarriers(graph_, block)) {
-      Segment& segment = routine.segments.emplace_back(SegmentOf(stretch));
-      if (stretch.barrier != nullptr) segment.then = StepOf(*stretch.barrier);
+    for (const BasicBlock& run : SplitAtBarriers(graph_, block)) {
+      Segment& segment = routine.segments.emplace_back(SegmentOf(run));
+      if (run.barrier != nullptr) segment.then = StepOf(*run.barrier);
     }
     return routine;
   }
@@ -90,18 +101,22 @@ class Planner {
     return step;
   }
 
-  Segment SegmentOf(const Stretch& stretch) {
-    Segment segment{.escaping = fuser_.Escaping(stretch)};
-    for (const Operation* node : stretch.nodes) {
+  Segment SegmentOf(const BasicBlock& run) {
+    Segment segment{.escaping = facts_.Escaping(run)};
+    for (const Operation* node : run.nodes) {
       if (auto check = CheckOf(graph_, *node)) segment.checks.push_back(*std::move(check));
     }
-    if (store_f16_) StoreIntermediatesAsF16(stretch, segment.escaping, buffers_);
-    const Layouts layouts(graph_, stretch, segment.escaping);
-    for (const Group& group : fuser_.GroupsOf(stretch)) {
+    if (store_f16_) StoreIntermediatesAsF16(run, segment.escaping, buffers_);
+    const Layouts layouts(graph_, run, segment.escaping);
+    for (const Group& group : GroupsOf(graph_, facts_, run)) {
       try {
         for (Kernel& kernel : Lower(graph_, group, layouts, buffers_)) {
-          for (Launch& launch : schedule_.Print(std::move(kernel), buffers_)) {
-            Complete(segment.launches.emplace_back(std::move(launch)), group);
+          if (Lists(IrLevel::kKernels)) List("kernel", group, kernel.ToString());
+          for (const LoopKernel& loops : Schedule(std::move(kernel), machine_, buffers_)) {
+            Launch& launch = segment.launches.emplace_back(Render(loops, machine_));
+            Complete(launch, group);
+            if (Lists(IrLevel::kLoops)) List(KernelName(launch.source), group, LoopText(loops));
+            if (Lists(IrLevel::kSource)) List(KernelName(launch.source), group, launch.source);
           }
         }
       } catch (const Unsupported& error) {
@@ -111,12 +126,20 @@ class Planner {
     return segment;
   }
 
+  bool Lists(IrLevel level) const { return listing_ != nullptr && listing_->level == level; }
+  void List(const std::string& name, const Group& group, const std::string& text) {
+    std::vector<std::string> nodes = SourceNodesOf(group);
+    std::ranges::transform(nodes, nodes.begin(), Quoted);
+    listing_->text +=
+        Text(listing_->text.empty() ? "" : "\n", "// ", name, " for ", Join(nodes), "\n", text);
+  }
+
   // A launch that writes only part of a buffer is as constant as the buffer's other writers.
   void Complete(Launch& launch, const Group& group) {
     launch.source_nodes = SourceNodesOf(group);
     const auto is_constant = [&](const KernelBuffer& buffer) {
       if (!buffer.written) return buffers_[buffer.id].constant;
-      return buffer.id < std::ssize(graph_.values) ? fuser_.FollowsFromConstants(buffer.id)
+      return buffer.id < std::ssize(graph_.values) ? facts_.FollowsFromConstants(buffer.id)
                                                    : buffer.elements.is_constant();
     };
     launch.constant = std::ranges::all_of(launch.buffers, is_constant) && IsStatic(launch.sizes) &&
@@ -128,19 +151,26 @@ class Planner {
 
   const Graph& graph_;
   Buffers& buffers_;
-  const Schedule& schedule_;
+  const Machine& machine_;
+  Listing* listing_;
   bool store_f16_;
-  Fuser fuser_;
+  ValueFacts facts_;
 };
 
 }  // namespace
 
-Plan MakePlan(const Graph& source, const Machine& machine, const CompileOptions& options) {
-  const std::unique_ptr<Schedule> schedule = ScheduleFor(machine);
-  const std::optional<Graph> keyed = WithFixedRandomKeys(source, options.seed, schedule->target());
-  const Graph graph = ExpandToRun(keyed ? *keyed : source, schedule->target(), options);
+Plan MakePlan(const Graph& source, const Machine& machine, const CompileOptions& options,
+              Listing* listing) {
+  static constexpr std::array kTargets = {"cpu", "vulkan", "metal"};
+  const Target target =
+      ValueOrThrow(BuiltInTarget(kTargets[static_cast<size_t>(machine.language)]));
+  const std::optional<Graph> keyed = WithFixedRandomKeys(source, options.seed, target);
+  const Graph graph = ExpandToRun(keyed ? *keyed : source, target, options);
+  if (listing != nullptr && listing->level == IrLevel::kFused)
+    listing->text = PrintXir(Fuse(graph, {}));
   Plan plan{.machine = machine, .output_names = graph.output_names};
-  plan.main = Planner(graph, *schedule, options.store_f16, plan.buffers).RoutineOf(graph.body);
+  plan.main =
+      Planner(graph, machine, options.store_f16, plan.buffers, listing).RoutineOf(graph.body);
   plan.main.results = Roots(graph);
   for (const ValueId id : graph.body.arguments) plan.input_names.push_back(graph.value(id).name);
   for (const Update& update : graph.updates)

@@ -2,13 +2,22 @@
 #ifndef EXPANDER_COMPILER_PLANNER_H_
 #define EXPANDER_COMPILER_PLANNER_H_
 
+#include <string>
+
 #include "expander/runtime.h"
 #include "plan/plan.h"
 
 namespace expander {
 
+// One level of the way to a plan, as text.
+struct Listing {
+  IrLevel level;
+  std::string text;
+};
+
 // Throws `NeedsBindings` for a graph that does not expand without the values of some inputs.
-Plan MakePlan(const Graph& source, const Machine& machine, const CompileOptions& options);
+Plan MakePlan(const Graph& source, const Machine& machine, const CompileOptions& options,
+              Listing* listing = nullptr);
 
 }  // namespace expander
 

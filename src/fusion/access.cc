@@ -17,13 +17,13 @@ Dims Part(const Dims& dims, size_t begin, size_t end) {
 }
 
 // A size that may turn out to be 1 is read through a stride of 0 or 1.
-Dims Stretched(const Dims& index, const Dims& result, const Dims& operand) {
-  Dims stretched = Part(index, index.size() - operand.size(), index.size());
+Dims Broadcast(const Dims& index, const Dims& result, const Dims& operand) {
+  Dims broadcast = Part(index, index.size() - operand.size(), index.size());
   for (size_t i = 0; i < operand.size(); ++i) {
     if (operand[i] == result[result.size() - operand.size() + i]) continue;
-    if (!ProvablyDifferent(operand[i], 1)) stretched[i] = stretched[i] * IsLess(1, operand[i]);
+    if (!ProvablyDifferent(operand[i], 1)) broadcast[i] = broadcast[i] * IsLess(1, operand[i]);
   }
-  return stretched;
+  return broadcast;
 }
 
 // The access being worked out, and the node's shapes.
@@ -72,7 +72,7 @@ class Reader {
     } else if (InfoOf(op).op_class == OpClass::kReduction) {
       ReadReduction(inner);
     } else {
-      index = Stretched(at_, result_, shape_);
+      index = Broadcast(at_, result_, shape_);
     }
     const auto never = [](const SymInt& guard) { return guard.max() < 0; };
     if (std::ranges::any_of(access_.guards, never)) return {};
@@ -125,7 +125,7 @@ class Reader {
     const size_t batch = at_.size() - 2;
     Dims& index = access_.index;
     index =
-        Stretched(Part(at_, 0, batch), Part(result_, 0, batch), Part(shape_, 0, shape_.size() - 2));
+        Broadcast(Part(at_, 0, batch), Part(result_, 0, batch), Part(shape_, 0, shape_.size() - 2));
     index.insert(index.end(), {at_[batch + operand_], k});
     const bool transposed = AttrOf<bool>(node_, operand_ == 0 ? "transpose_a" : "transpose_b");
     if (transposed == (operand_ == 0)) std::swap(index.end()[-1], index.end()[-2]);
@@ -205,6 +205,16 @@ Dims AddAxes(std::vector<Axis>& axes, const Dims& sizes, bool reduced) {
 bool UsesIndex(const SymInt& value) {
   if (value.kind() == SymInt::Kind::kSymbol) return value.name().starts_with(kIndexPrefix);
   return std::ranges::any_of(value.operands(), UsesIndex);
+}
+
+SymInt WithoutIndices(const SymInt& value) {
+  return value.Substitute([](const std::string& name) {
+    return name.starts_with(kIndexPrefix) ? std::optional<SymInt>(0) : std::nullopt;
+  });
+}
+
+Dims PartsOf(const SymInt& value, SymInt::Kind kind) {
+  return value.kind() == kind ? value.operands() : Dims{value};
 }
 
 Dims InnerSizes(const Graph& graph, const Operation& node) {

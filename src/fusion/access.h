@@ -33,6 +33,10 @@ SymInt NewIndex(const SymInt& extent);
 // Adds an axis for each size but 1, and returns the index that they make.
 Dims AddAxes(std::vector<Axis>& axes, const Dims& sizes, bool reduced);
 bool UsesIndex(const SymInt& value);
+// With every loop index at 0.
+SymInt WithoutIndices(const SymInt& value);
+// The operands of a sum or a product, if `value` is of that kind; else itself.
+Dims PartsOf(const SymInt& value, SymInt::Kind kind);
 
 struct Access {
   // One per dimension, in terms of loop indices.

@@ -26,7 +26,8 @@ constexpr size_t kMaxGroupNodes = 3000;
 constexpr size_t kMaxInlinedReads = 64;
 constexpr int kMaxInlinedDepth = 128;
 constexpr size_t kMaxIndexSize = 200;
-// A sweep may repeat the arithmetic of those before it, so the source grows with their square.
+// A phase of a kernel may repeat the arithmetic of those before it, so the source grows with their
+// square.
 constexpr int kMaxReductions = 16;
 
 MetaOp OpOf(const Operation& node) { return *MetaOpNamed(node.op); }
@@ -39,13 +40,12 @@ size_t SizeOf(const SymInt& index) {
   return size;
 }
 
-}  // namespace
-
-class Fuser::Planner {
+class Fuser {
  public:
-  Planner(const Fuser& fuser, const Stretch& stretch)
-      : fuser_(fuser), graph_(fuser.graph_), nodes_(stretch.nodes) {
-    for (const ValueId id : fuser.Escaping(stretch)) in_memory_.insert(id);
+  Fuser(const Graph& graph, const ValueFacts& facts, const BasicBlock& run,
+        const std::function<void(std::string_view)>& explain)
+      : graph_(graph), facts_(facts), explain_(explain), nodes_(run.nodes) {
+    for (const ValueId id : facts.Escaping(run)) in_memory_.insert(id);
     for (const Operation* node : nodes_) Survey(*node);
   }
 
@@ -62,7 +62,7 @@ class Fuser::Planner {
   }
 
  private:
-  // What lies upstream of a value, within the stretch.
+  // What lies upstream of a value, within the basic block.
   struct Ancestry {
     // Arithmetic ops back to memory, or `kCostly`.
     int cost = 0;
@@ -110,10 +110,10 @@ class Fuser::Planner {
         readers.empty() ? "" : Join(node, *readers.rbegin(), readers.size() > 1);
     if (readers.empty() ? JoinSibling(node) : obstacle.empty()) return;
     if (repeatable || (may_inline && IsReadOnce(node, readers))) return Inline(node, readers);
-    if (fuser_.explain_ && !readers.empty()) {
-      fuser_.explain_(Text(Describe(node), " is not fused with ",
-                           Describe(*nests_[*readers.rbegin()].group.members.back().node), ": ",
-                           obstacle));
+    if (explain_ && !readers.empty()) {
+      explain_(Text(Describe(node), " is not fused with ",
+                    Describe(*nests_[*readers.rbegin()].group.members.back().node), ": ",
+                    obstacle));
     }
     Start(node);
   }
@@ -138,7 +138,7 @@ class Fuser::Planner {
   }
 
   bool IsLiteral(ValueId id) const {
-    return fuser_.constants_[id] != nullptr && Product(ShapeOf(id)) == 1;
+    return facts_.ConstantOf(id) != nullptr && Product(ShapeOf(id)) == 1;
   }
 
   bool MayInline(const Operation& node, const std::set<size_t>& readers) {
@@ -146,7 +146,7 @@ class Fuser::Planner {
     if (ClassOf(node) >= OpClass::kReduction || StandsAlone(node)) return false;
     return std::ranges::all_of(readers, [&](size_t reader) {
       LoopNest& nest = nests_[reader];
-      if (fuser_.follows_from_constants_[id] && !nest.constant && !IsFree(node)) return false;
+      if (facts_.FollowsFromConstants(id) && !nest.constant && !IsFree(node)) return false;
       return HasRoom(nest, node) && nest.reads[id].size() <= kMaxInlinedReads &&
              std::ranges::all_of(nest.reads[id], [&](const Read& read) {
                return read.depth < kMaxInlinedDepth &&
@@ -191,7 +191,7 @@ class Fuser::Planner {
     LoopNest& nest = nests_[reader];
     const Read read = nest.reads[id].front();
     if (StandsAlone(node)) return "it takes more than one loop nest, or must run in order";
-    if (fuser_.follows_from_constants_[id] != nest.constant)
+    if (facts_.FollowsFromConstants(id) != nest.constant)
       return "it is computed once, from constants";
     if (first_needed_in_[id] > reader) return "an earlier kernel needs its result";
     if (read.feeds_product) return "a product reads each element many times";
@@ -277,7 +277,7 @@ class Fuser::Planner {
 
   void Start(const Operation& node) {
     LoopNest& nest = nests_.emplace_back();
-    nest.constant = fuser_.follows_from_constants_[node.results.front()];
+    nest.constant = facts_.FollowsFromConstants(node.results.front());
     if (!StandsAlone(node)) {
       return AddMember(node, nests_.size() - 1, AddAxes(nest.group.axes, ShapeOf(node), false),
                        true);
@@ -322,8 +322,9 @@ class Fuser::Planner {
     }
   }
 
-  const Fuser& fuser_;
   const Graph& graph_;
+  const ValueFacts& facts_;
+  const std::function<void(std::string_view)>& explain_;
   const std::vector<const Operation*>& nodes_;
   std::unordered_map<ValueId, Ancestry> ancestries_;
   // Values that must be stored whoever reads them.
@@ -334,8 +335,11 @@ class Fuser::Planner {
   std::unordered_map<ValueId, std::set<size_t>> readers_;
 };
 
-std::vector<Group> Fuser::GroupsOf(const Stretch& stretch) const {
-  return Planner(*this, stretch).Run();
+}  // namespace
+
+std::vector<Group> GroupsOf(const Graph& graph, const ValueFacts& facts, const BasicBlock& run,
+                            const std::function<void(std::string_view)>& explain) {
+  return Fuser(graph, facts, run, explain).Run();
 }
 
 bool StandsAlone(const Operation& node) {

@@ -9,6 +9,7 @@
 
 #include "expander/graph.h"
 #include "fusion/access.h"
+#include "fusion/basic_blocks.h"
 
 namespace expander {
 
@@ -37,37 +38,9 @@ struct Group {
   std::vector<const Operation*> inlined;
 };
 
-// A run of nodes that kernels can compute, then one that they cannot: control flow, a read of
-// sizes, a sort, or an op that is not a meta-op. Constants belong to neither.
-struct Stretch {
-  std::vector<const Operation*> nodes;
-  const Operation* barrier = nullptr;
-};
-std::vector<Stretch> SplitAtBarriers(const Graph& graph, const Block& block);
-
-class Fuser {
- public:
-  // `graph` is typed, and must outlive the groups.
-  explicit Fuser(const Graph& graph, std::function<void(std::string_view)> explain = {});
-
-  // In the order in which they must run.
-  std::vector<Group> GroupsOf(const Stretch& stretch) const;
-  // The values of `stretch` that are used after it.
-  std::vector<ValueId> Escaping(const Stretch& stretch) const;
-  // The tensor of a `Constant` node, else null.
-  const Attr* ConstantOf(ValueId id) const { return constants_[id]; }
-  bool FollowsFromConstants(ValueId id) const { return follows_from_constants_[id]; }
-
- private:
-  class Planner;
-
-  const Graph& graph_;
-  std::function<void(std::string_view)> explain_;
-  // By value.
-  std::vector<int> use_counts_;
-  std::vector<const Attr*> constants_;
-  std::vector<bool> follows_from_constants_;
-};
+// In the order in which they must run. `explain` is told why nodes are not fused.
+std::vector<Group> GroupsOf(const Graph& graph, const ValueFacts& facts, const BasicBlock& run,
+                            const std::function<void(std::string_view)>& explain = {});
 
 }  // namespace expander
 

@@ -13,7 +13,7 @@ namespace {
 class GroupWrapper {
  public:
   GroupWrapper(const Graph& source, const std::function<void(std::string_view)>& explain)
-      : source_(source), fuser_(source, explain), result_(source) {}
+      : source_(source), facts_(source), explain_(explain), result_(source) {}
 
   Graph Run() && {
     result_.body = Wrap(source_.body);
@@ -26,12 +26,12 @@ class GroupWrapper {
     for (const Operation& node : block.nodes) {
       if (node.op == kConstantOp) wrapped.nodes.push_back(node);
     }
-    for (const Stretch& stretch : SplitAtBarriers(source_, block)) {
-      for (const Group& group : fuser_.GroupsOf(stretch)) wrapped.nodes.push_back(Wrap(group));
-      if (stretch.barrier == nullptr) continue;
-      std::vector<Block>& blocks = wrapped.nodes.emplace_back(*stretch.barrier).blocks;
-      for (auto [copy, original] : llvm::zip(blocks, stretch.barrier->blocks))
-        copy = Wrap(original);
+    for (const BasicBlock& run : SplitAtBarriers(source_, block)) {
+      for (const Group& group : GroupsOf(source_, facts_, run, explain_))
+        wrapped.nodes.push_back(Wrap(group));
+      if (run.barrier == nullptr) continue;
+      std::vector<Block>& blocks = wrapped.nodes.emplace_back(*run.barrier).blocks;
+      for (auto [copy, original] : llvm::zip(blocks, run.barrier->blocks)) copy = Wrap(original);
     }
     return wrapped;
   }
@@ -66,7 +66,8 @@ class GroupWrapper {
   }
 
   const Graph& source_;
-  Fuser fuser_;
+  ValueFacts facts_;
+  const std::function<void(std::string_view)>& explain_;
   Graph result_;
 };
 

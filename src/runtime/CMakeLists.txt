@@ -1,4 +1,4 @@
-expander_library(runtime plan codegen runtime compiler audit)
+expander_library(runtime plan kernel schedule render runtime compiler audit)
 expander_find_dependency(nlohmann_json CONFIG)
 target_link_libraries(expander_runtime PUBLIC expander::core PRIVATE nlohmann_json::nlohmann_json)
 

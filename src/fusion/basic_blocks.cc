@@ -1,0 +1,75 @@
+#include "fusion/basic_blocks.h"
+
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+
+#include "ir/graph_walk.h"
+#include "ir/meta_op_table.h"
+#include "ir/shapes.h"
+
+namespace expander {
+namespace {
+
+bool IsBarrier(const Graph& graph, const Operation& node) {
+  const std::optional<MetaOp> op = MetaOpNamed(node.op);
+  const auto typed = [&](ValueId id) { return graph.type(id).is_known(); };
+  return !op || InfoOf(*op).op_class >= OpClass::kEffect || op == MetaOp::ArgSort ||
+         op == MetaOp::Shape || !std::ranges::all_of(node.operands, typed) ||
+         !std::ranges::all_of(node.results, typed);
+}
+
+}  // namespace
+
+ValueFacts::ValueFacts(const Graph& graph)
+    : use_counts_(graph.values.size()),
+      constants_(graph.values.size()),
+      follows_from_constants_(graph.values.size()) {
+  for (const ValueId root : Roots(graph)) ++use_counts_[root];
+  for (const Operation& node : graph.body.nodes)
+    ForEachUse(node, [&](ValueId id) { ++use_counts_[id]; });
+  ForEachNode(graph.body, [&](const Operation& node) {
+    if (node.op == kConstantOp) constants_[node.results.front()] = &node.attrs.at("value");
+    bool constant = node.op == kConstantOp || !IsBarrier(graph, node);
+    ForEachSymbolicSize(node.attrs, [&](const SymInt& /*size*/) { constant = false; });
+    for (const ValueId operand : node.operands)
+      constant = constant && follows_from_constants_[operand];
+    for (const ValueId result : node.results) follows_from_constants_[result] = constant;
+  });
+}
+
+std::vector<ValueId> ValueFacts::Escaping(const BasicBlock& run) const {
+  std::unordered_map<ValueId, int> uses;
+  for (const Operation* node : run.nodes) {
+    for (const ValueId operand : node->operands) ++uses[operand];
+  }
+  std::vector<ValueId> escaping;
+  for (const Operation* node : run.nodes) {
+    const ValueId id = node->results.front();
+    if (uses[id] < use_counts_[id]) escaping.push_back(id);
+  }
+  return escaping;
+}
+
+std::vector<BasicBlock> SplitAtBarriers(const Graph& graph, const Block& block) {
+  std::vector<BasicBlock> runs(1);
+  std::set<ValueId> pending;
+  for (const Operation& node : block.nodes) {
+    if (node.op == kConstantOp) continue;
+    if (!IsBarrier(graph, node)) {
+      runs.back().nodes.push_back(&node);
+      pending.insert(node.results.front());
+    } else if (node.op == MetaOpStr[MetaOp::ReadSizes] &&
+               !pending.contains(node.operands.front())) {
+      // Its operand is there before the run starts, so it need not cut the run in two.
+      runs.insert(runs.end() - 1, {{}, &node});
+    } else {
+      runs.back().barrier = &node;
+      runs.emplace_back();
+      pending.clear();
+    }
+  }
+  return runs;
+}
+
+}  // namespace expander

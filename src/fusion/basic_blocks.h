@@ -1,0 +1,39 @@
+// The runs of nodes within which fusion works, and what it knows of values across them.
+#ifndef EXPANDER_FUSION_BASIC_BLOCKS_H_
+#define EXPANDER_FUSION_BASIC_BLOCKS_H_
+
+#include <vector>
+
+#include "expander/graph.h"
+
+namespace expander {
+
+// A run of nodes that kernels can compute, then one that they cannot: control flow, a read of
+// sizes, a sort, or an op that is not a meta-op. Constants belong to neither.
+struct BasicBlock {
+  std::vector<const Operation*> nodes;
+  const Operation* barrier = nullptr;
+};
+std::vector<BasicBlock> SplitAtBarriers(const Graph& graph, const Block& block);
+
+class ValueFacts {
+ public:
+  // `graph` is typed, and must outlive this.
+  explicit ValueFacts(const Graph& graph);
+
+  // The values of `run` that are used after it.
+  std::vector<ValueId> Escaping(const BasicBlock& run) const;
+  // The tensor of a `Constant` node, else null.
+  const Attr* ConstantOf(ValueId id) const { return constants_[id]; }
+  bool FollowsFromConstants(ValueId id) const { return follows_from_constants_[id]; }
+
+ private:
+  // By value.
+  std::vector<int> use_counts_;
+  std::vector<const Attr*> constants_;
+  std::vector<bool> follows_from_constants_;
+};
+
+}  // namespace expander
+
+#endif  // EXPANDER_FUSION_BASIC_BLOCKS_H_

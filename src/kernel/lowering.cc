@@ -1,0 +1,267 @@
+#include "kernel/lowering.h"
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+#include <utility>
+
+#include "ir/combiners.h"
+#include "ir/graph_walk.h"
+#include "ir/meta_op_table.h"
+#include "kernel/kernel_builder.h"
+#include "llvm/ADT/STLExtras.h"
+
+namespace expander {
+namespace {
+
+using enum MetaOp;
+
+// Builds one kernel.
+class Lowering {
+ public:
+  Lowering(const Graph& graph, const Layouts& layouts, const Buffers& buffers)
+      : graph_(graph), layouts_(layouts), buffers_(buffers) {}
+
+  Kernel Nest(const Group& group) && {
+    kernel_.axes = group.axes;
+    for (const Operation* node : group.inlined) inlined_[node->results.front()] = node;
+    for (const Group::Member& member : group.members) {
+      const ValueId id = member.node->results.front();
+      members_[id] = Compute(*member.node, {member.index}, member.inner);
+      if (member.stored) Store(id, member.index, members_[id]);
+    }
+    return Finish();
+  }
+
+  // Copies `from` into `to`, `shift` elements further along `axis`.
+  Kernel Copy(ValueId from, ValueId to, size_t axis = 0, const SymInt& shift = 0) && {
+    Dims index = AddAxes(ShapeOf(from), false);
+    const InstrId value = Read(from, {index});
+    if (shift != 0) index[axis] = index[axis] + shift;
+    Store(to, index, value);
+    return Finish();
+  }
+
+  Kernel Scan(const Operation& node) && {
+    kernel_.ordered = true;
+    const auto axis = AttrOf<size_t>(node, "axis");
+    const ValueId id = node.results.front();
+    Dims index;
+    for (const SymInt& size : ShapeOf(id))
+      index.push_back(AddAxes({size}, index.size() == axis).front());
+    Store(id, index, Combine(Instr::Kind::kScan, node, Read(node.operands.front(), {index})));
+    return Finish();
+  }
+
+  // The result holds a copy of the input by now.
+  Kernel Update(const Operation& node) && {
+    kernel_.ordered = true;
+    const ValueId id = node.results.front();
+    const Dims& shape = ShapeOf(id);
+    Dims tuples = ShapeOf(node.operands[1]);
+    const int64_t depth = tuples.back().constant();
+    tuples.pop_back();
+    const Dims tuple = AddAxes(tuples, true);
+    const Dims slice = AddAxes(Dims(shape.begin() + depth, shape.end()), false);
+
+    Access target;
+    for (int64_t i = 0; i < depth; ++i) {
+      Access at{tuple};
+      at.index.emplace_back(i);
+      target.index.push_back(builder_.CheckIndex(
+          Read(node.operands[1], at), DTypeOf(node.operands[1]), {Describe(node), shape[i]}, {}));
+      if (shape[i].min() < 1) target.guards.push_back(shape[i] - 1);
+    }
+    llvm::append_range(target.index, slice);
+    Access source{tuple};
+    llvm::append_range(source.index, slice);
+    InstrId value = Read(node.operands[2], source);
+    const MetaOp combiner = CombinerOf(*MetaOpNamed(node.op), node.attrs);
+    if (combiner != Assign)
+      value = builder_.Apply(combiner, DTypeOf(id), {Read(id, target), value});
+    Store(id, target.index, value, target.guards);
+    return Finish();
+  }
+
+ private:
+  const Dims& ShapeOf(ValueId id) const { return *graph_.type(id).shape; }
+  DType DTypeOf(ValueId id) const { return graph_.type(id).dtype; }
+
+  Kernel Finish() {
+    Tidy(kernel_);
+    return std::move(kernel_);
+  }
+
+  Dims AddAxes(const Dims& sizes, bool reduced) {
+    return expander::AddAxes(kernel_.axes, sizes, reduced);
+  }
+
+  void Store(ValueId id, const Dims& index, InstrId value, const Dims& guards = {}) {
+    const Buffer& buffer = buffers_[id];
+    if (buffer.dtype != DTypeOf(id)) value = Saturated(value);
+    builder_.Store(id, buffer.dtype, buffer.elements, layouts_.OffsetOf(id, index), value, guards);
+  }
+
+  // Masks are made of the lowest f32, and must stay finite when they are stored as f16.
+  InstrId Saturated(InstrId value) {
+    const auto limit = [&](double sign) {
+      return builder_.Constant(Tensor::FromDoubles(DType::kF32, {}, {sign * kLargestF16}));
+    };
+    const InstrId clamped =
+        builder_.Raw(Minimum, {builder_.Raw(Maximum, {value, limit(-1)}), limit(1)});
+    return builder_.Raw(Select, {builder_.Raw(IsInf, {value}), value, clamped});
+  }
+
+  InstrId Read(ValueId id, const Access& at) {
+    if (const auto member = members_.find(id); member != members_.end()) return member->second;
+    const Buffer& buffer = buffers_[id];
+    if (buffer.tensor && buffer.elements == 1) return builder_.Constant(buffer.tensor.as<Tensor>());
+    const auto inlined = inlined_.find(id);
+    if (inlined == inlined_.end()) {
+      if (buffer.elements == 0) return Zero(id);
+      return builder_.Load(id, buffer.dtype, buffer.elements, layouts_.OffsetOf(id, at.index),
+                           at.guards);
+    }
+    for (auto [earlier, end] = computed_.equal_range(id); earlier != end; ++earlier) {
+      if (earlier->second.first == at) return earlier->second.second;
+    }
+    const InstrId value = Compute(*inlined->second, at, {});
+    computed_.emplace(id, std::pair(at, value));
+    return value;
+  }
+
+  InstrId Zero(ValueId like) { return builder_.Constant(Tensor(DTypeOf(like), {})); }
+
+  InstrId Operand(const Operation& node, size_t operand, const Access& at, const Dims& inner = {}) {
+    const std::optional<Access> access = OperandAccess(graph_, node, operand, at, inner);
+    return access ? Read(node.operands[operand], *access) : Zero(node.operands[operand]);
+  }
+
+  // The operand where it has an element, and `otherwise` elsewhere.
+  InstrId Overlay(const Operation& node, size_t operand, const Access& at, const Dims& inner,
+                  std::optional<InstrId> otherwise) {
+    const std::optional<Access> access = OperandAccess(graph_, node, operand, at, inner);
+    if (!access) return otherwise.value_or(Zero(node.operands[operand]));
+    const InstrId value = Read(node.operands[operand], *access);
+    const Dims added(access->guards.begin() + std::ssize(at.guards), access->guards.end());
+    const bool loads_zero = otherwise == Zero(node.operands[operand]) &&
+                            kernel_[value].kind == Instr::Kind::kLoad &&
+                            kernel_[value].guards == access->guards;
+    if (added.empty() || !otherwise || loads_zero) return value;
+    return builder_.Raw(Select, {builder_.Test(added), value, *otherwise});
+  }
+
+  InstrId Combine(Instr::Kind kind, const Operation& node, InstrId value) {
+    const DType dtype = DTypeOf(node.results.front());
+    const MetaOp combiner = CombinerOf(*MetaOpNamed(node.op), node.attrs);
+    const Tensor identity = IdentityOf(combiner, dtype);
+    const bool single = kind == Instr::Kind::kReduce && Product(InnerSizes(graph_, node)) == 1;
+    if (single || kernel_.reduced_axes() == 0)
+      return builder_.Apply(combiner, dtype, {builder_.Constant(identity), value});
+    return builder_.Narrow(
+        builder_.Add({kind, ValueTypeOf(dtype), combiner, {value}, BitsOf(identity)}), dtype);
+  }
+
+  InstrId Compute(const Operation& node, const Access& at, const Dims& inner) {
+    const MetaOp op = *MetaOpNamed(node.op);
+    const ValueId id = node.results.front();
+    const DType dtype = DTypeOf(id);
+    switch (op) {
+      case Cast:
+        return builder_.Cast(Operand(node, 0, at), DTypeOf(node.operands[0]), dtype);
+      case Bitcast:
+        return builder_.Bitcast(Operand(node, 0, at), DTypeOf(node.operands[0]), dtype);
+      case Pad:
+        return Overlay(node, 0, at, {}, Operand(node, 1, at));
+      case Concat: {
+        std::optional<InstrId> value;
+        for (size_t i = node.operands.size(); i-- > 0;) value = Overlay(node, i, at, {}, value);
+        return *value;
+      }
+      case Gather: {
+        const IndexCheck check{Describe(node),
+                               ShapeOf(node.operands[0])[AttrOf<size_t>(node, "axis")]};
+        // The check may be moved out of a loop that takes no step, and then must not report.
+        Dims guards = at.guards;
+        for (const SymInt& size : ShapeOf(id)) {
+          if (size.min() < 1) guards.push_back(size - 1);
+        }
+        return Gathered(
+            node, at,
+            builder_.CheckIndex(Operand(node, 1, at), DTypeOf(node.operands[1]), check, guards));
+      }
+      case Iota:
+        return builder_.Index(at.index.front());
+      case Sizes:
+        return builder_.Cast(SizeAt(node, Linearize(at.index, ShapeOf(id))), DType::kI64, dtype);
+      case MatMul:
+      case Conv: {
+        const InstrId a = Overlay(node, 0, at, inner, Zero(id));
+        const InstrId b = Operand(node, 1, at, inner);
+        if (kernel_.reduced_axes() == 0) return builder_.Apply(Mul, dtype, {a, b});
+        return builder_.Narrow(builder_.Add({Instr::Kind::kDot, ValueTypeOf(dtype), Add, {a, b}}),
+                               dtype);
+      }
+      default:
+        break;
+    }
+    const OpClass op_class = InfoOf(op).op_class;
+    if (op_class == OpClass::kView) return Operand(node, 0, at);
+    if (op_class == OpClass::kReduction)
+      return Combine(Instr::Kind::kReduce, node, Operand(node, 0, at, inner));
+    std::vector<InstrId> operands;
+    for (size_t i = 0; i < node.operands.size(); ++i) operands.push_back(Operand(node, i, at));
+    return builder_.Apply(op, DTypeOf(node.operands.back()), std::move(operands));
+  }
+
+  // The index must be checked also where the element does not depend on it.
+  InstrId Gathered(const Operation& node, const Access& at, const SymInt& index) {
+    const InstrId value = Operand(node, 0, at, {index});
+    const InstrId check = builder_.Index(index);
+    const std::vector<InstrId> needed = Needed(kernel_, {value});
+    if (std::ranges::binary_search(needed, kernel_[check].operands.front())) return value;
+    return builder_.Raw(Select, {builder_.Test({index}), value, Zero(node.results.front())});
+  }
+
+  InstrId SizeAt(const Operation& node, const SymInt& position) {
+    const auto sizes = AttrOf<Dims>(node, "values");
+    InstrId value = builder_.Index(sizes.empty() ? 0 : sizes.front());
+    for (int64_t i = 1; i < std::ssize(sizes); ++i) {
+      value =
+          builder_.Raw(Select, {builder_.Test({position - i}), builder_.Index(sizes[i]), value});
+    }
+    return value;
+  }
+
+  const Graph& graph_;
+  const Layouts& layouts_;
+  const Buffers& buffers_;
+  Kernel kernel_;
+  KernelBuilder builder_{kernel_};
+  std::unordered_map<ValueId, InstrId> members_;
+  std::unordered_map<ValueId, const Operation*> inlined_;
+  std::unordered_multimap<ValueId, std::pair<Access, InstrId>> computed_;
+};
+
+}  // namespace
+
+std::vector<Kernel> Lower(const Graph& graph, const Group& group, const Layouts& layouts,
+                          const Buffers& buffers) {
+  const auto lowering = [&] { return Lowering(graph, layouts, buffers); };
+  const Operation& root = *group.members.back().node;
+  const ValueId result = root.results.front();
+  if (!StandsAlone(root)) return {lowering().Nest(group)};
+  if (MetaOpNamed(root.op) == Cumulate) return {lowering().Scan(root)};
+  if (MetaOpNamed(root.op) != Concat)
+    return {lowering().Copy(root.operands.front(), result), lowering().Update(root)};
+  std::vector<Kernel> kernels;
+  const auto axis = AttrOf<size_t>(root, "axis");
+  SymInt shift;
+  for (const ValueId operand : root.operands) {
+    kernels.push_back(lowering().Copy(operand, result, axis, shift));
+    shift = shift + (*graph.type(operand).shape)[axis];
+  }
+  return kernels;
+}
+
+}  // namespace expander

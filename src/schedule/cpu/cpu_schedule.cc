@@ -1,0 +1,136 @@
+// Chooses each kernel's loop nest and lane axis, and rearranges operands to suit them.
+#include "schedule/cpu/cpu_schedule.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <optional>
+
+#include "kernel/staging.h"
+#include "schedule/cpu/nests.h"
+
+namespace expander {
+namespace {
+
+using Kind = Instr::Kind;
+
+// An estimate of the instructions that run with the lanes along `axis`. `repackable` is a load
+// whose strides are free.
+double CostOf(const Kernel& kernel, std::optional<size_t> axis, InstrId repackable,
+              const InstructionSet& isa) {
+  const int lanes = axis ? LanesFor(kernel, *axis, isa) : 1;
+  const AxisSet bit = axis ? AxisBit(*axis) : 0;
+  const auto steps = [&](AxisSet set) {
+    double count = 1;
+    for (const size_t i : kernel.AxesIn(set)) {
+      const auto extent = static_cast<double>(Typical(kernel.axes[i].extent));
+      count *= i == axis ? std::ceil(extent / lanes) : extent;
+    }
+    return count;
+  };
+  const AxisSet reduced = kernel.reduced_axes();
+  const AxisSet parallel = kernel.parallel_axes();
+  const Axis* row = axis && TransposesRows(kernel, *axis) ? &kernel.axes.back() : nullptr;
+  // Setting up a loop costs a few instructions too.
+  double cost = 4 * steps(kernel.all_axes() & ~bit);
+  for (InstrId id = 0; id < kernel.size(); ++id) {
+    const Instr& instr = kernel[id];
+    if (instr.axes == 0 && !instr.combines()) continue;
+    const AxisSet loops =
+        (instr.axes & reduced) != 0 || instr.combines() ? kernel.all_axes() : parallel;
+    double each = 1;
+    if (instr.combines() && (bit & reduced) != 0) cost += 20 * steps(parallel);
+    if ((instr.axes & bit) != 0 && (instr.buffer >= 0 || instr.kind == Kind::kCheckedIndex) &&
+        id != repackable) {
+      const std::optional<SymInt> stride = StrideOf(instr.offset, kernel.axes[*axis].index);
+      const bool dense = stride && (*stride == 1 || (stride->max() == 1 && stride->min() == 0));
+      if (!dense) each = lanes * (instr.kind == Kind::kStore ? 3.5 : 3.0);
+      if (stride == 2 && instr.kind == Kind::kLoad) each = 3;
+      if (row != nullptr && LiesAcross(instr, kernel.axes[*axis], *row)) {
+        const auto length = static_cast<double>(row->extent.max());
+        each = 6 * std::ceil(length / lanes) * lanes / std::max(length, 1.0);
+      }
+    }
+    cost += each * steps((instr.axes & bit) != 0 || instr.combines() ? loops : loops & ~bit);
+  }
+  return cost;
+}
+
+std::optional<size_t> CheapestAxis(const Kernel& kernel, AxisSet candidates, InstrId repackable,
+                                   const InstructionSet& isa) {
+  std::optional<size_t> best;
+  double least = std::numeric_limits<double>::infinity();
+  for (const size_t axis : kernel.AxesIn(candidates)) {
+    const double cost = CostOf(kernel, axis, repackable, isa);
+    if (cost > least) continue;
+    least = cost;
+    best = axis;
+  }
+  return best;
+}
+
+bool IsPlainLoad(const Kernel& kernel, const Instr& load) {
+  return load.kind == Kind::kLoad && load.guards.empty() &&
+         kernel.buffers[load.buffer].dtype == load.dtype &&
+         std::ranges::all_of(kernel.axes, [&](const Axis& axis) {
+           return StrideOf(load.offset, axis.index).has_value();
+         });
+}
+
+bool IsConstant(const Kernel& kernel, InstrId value, const Buffers& buffers) {
+  const auto constant = [&](InstrId id) {
+    return kernel[id].buffer < 0 || buffers[kernel.buffers[kernel[id].buffer].id].constant;
+  };
+  return std::ranges::all_of(Needed(kernel, {value}), constant) &&
+         kernel.CountOf(kernel[value].axes).is_constant();
+}
+
+LoopKernel GeneralNest(const Kernel& kernel, const InstructionSet& isa) {
+  const AxisSet candidates = kernel.ordered ? kernel.parallel_axes() : kernel.all_axes();
+  std::optional<size_t> axis = CheapestAxis(kernel, candidates, -1, isa);
+  if (axis && CostOf(kernel, {}, -1, isa) <= CostOf(kernel, axis, -1, isa)) axis.reset();
+  const std::optional<size_t> cross = axis ? CrossAxisOf(kernel, *axis) : std::nullopt;
+  return cross ? TransposeNest(kernel, *axis, *cross, isa) : StripNest(kernel, axis, isa);
+}
+
+}  // namespace
+
+std::vector<LoopKernel> ScheduleForCpu(Kernel kernel, Buffers& buffers, const InstructionSet& isa,
+                                       int threads) {
+  const AxisSet parallel = kernel.parallel_axes();
+  if (kernel.CountOf(parallel) == 0) return {};
+  std::vector<LoopKernel> nests;
+  const auto pack = [&](InstrId id, std::optional<size_t> inner, int64_t width) {
+    nests.push_back(GeneralNest(Pack(kernel, id, inner, width, buffers), isa));
+  };
+  if (const InstrId dot = kernel.FindDot(); dot >= 0) {
+    const InstrId a = kernel[dot].operands[0];
+    const InstrId b = kernel[dot].operands[1];
+    const bool constant = IsConstant(kernel, b, buffers);
+    const std::optional<size_t> columns =
+        CheapestAxis(kernel, parallel & kernel[b].axes & ~kernel[a].axes, b, isa);
+    // Packing a second operand that changes costs as much as using it for a few rows.
+    const bool pays = constant || kernel.CountOf(parallel & ~kernel[b].axes).max() > 2;
+    if (columns && pays && kernel.axes[*columns].extent.max() > 2) {
+      const Axis column = kernel.axes[*columns];
+      const int lanes = LanesFor(kernel, *columns, isa);
+      if (!IsPlainLoad(kernel, kernel[a])) pack(a, {}, 0);
+      pack(b, columns, int64_t{TileFor(column.extent, lanes, isa).vectors} * lanes);
+      Tidy(kernel);
+      const size_t axis =
+          std::ranges::find(kernel.axes, column.index, &Axis::index) - kernel.axes.begin();
+      nests.push_back(ProductNest(kernel, axis, constant, threads, isa));
+      return nests;
+    }
+    const std::optional<size_t> lane_axis =
+        CheapestAxis(kernel, kernel.all_axes(), constant ? b : -1, isa);
+    if (constant && lane_axis && (kernel[b].axes & AxisBit(*lane_axis)) != 0 && a != b) {
+      pack(b, lane_axis, 0);
+      Tidy(kernel);
+    }
+  }
+  nests.push_back(GeneralNest(kernel, isa));
+  return nests;
+}
+
+}  // namespace expander

@@ -1,0 +1,276 @@
+#include "schedule/cpu/vector_builder.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "expander/error.h"
+#include "kernel/accumulator.h"
+
+namespace expander {
+
+using Kind = Instr::Kind;
+
+int LanesFor(const Kernel& kernel, size_t axis, const InstructionSet& isa) {
+  const bool wide = std::ranges::any_of(kernel.instrs, [&](const Instr& instr) {
+    return BitWidth(instr.dtype) == 64 && ((instr.axes & AxisBit(axis)) != 0 || instr.combines());
+  });
+  return isa.vector_bytes / (wide ? 8 : 4);
+}
+
+int64_t GranuleOf(const SymInt& size) {
+  int64_t granule = 64;
+  while (Mod(size, granule) != 0) granule /= 2;
+  return granule;
+}
+
+VectorBuilder::VectorBuilder(const Kernel& kernel, std::optional<size_t> lane_axis,
+                             const InstructionSet& isa)
+    : BodyBuilder(kernel) {
+  if (!lane_axis) return;
+  lane_bit_ = AxisBit(*lane_axis);
+  lane_index_ = kernel.axes[*lane_axis].index;
+  lanes_ = LanesFor(kernel, *lane_axis, isa);
+  lane_ = Counter("l", lanes_);
+}
+
+void VectorBuilder::StreamLargeResults() {
+  constexpr int64_t kLargeBytes = int64_t{24} << 20;
+  SymInt bytes;
+  for (const KernelBuffer& buffer : kernel_.buffers) {
+    if (buffer.written) bytes = bytes + buffer.elements * ExprType(buffer.dtype).bytes();
+  }
+  streams_ = IsLess(kLargeBytes, bytes);
+}
+
+void VectorBuilder::Prefetch(const Instr& access, const SymInt& offset, int64_t count) {
+  const bool writes = access.kind == Kind::kStore;
+  const int64_t line = 64 / ExprType(kernel_.buffers[access.buffer].dtype).bytes();
+  // A line that is about to be streamed must stay out of the caches.
+  If(writes ? Expr(streams_) < 1 : Always(), [&] {
+    for (int64_t ahead = 0; ahead < count; ahead += line)
+      Call(writes ? Intrinsic::kPrefetchToWrite : Intrinsic::kPrefetch,
+           {ElementOf(access, offset + ahead)});
+  });
+}
+
+LoopKernel VectorBuilder::Finish(const std::vector<Axis>& items, Body body) {
+  for (InstrId id = 0; id < kernel_.size(); ++id) {
+    const Instr& instr = kernel_[id];
+    const bool ready = std::ranges::all_of(instr.operands, [&](InstrId x) { return Knows(x); });
+    if (ready && instr.axes == 0 && !instr.combines() && instr.kind != Kind::kStore) Emit(id);
+  }
+  const Expr first = Invoke(Intrinsic::kFirstItem, kIndexType);
+  Locate(items, first);
+  // Counting like an odometer saves the divisions.
+  const std::function<void(size_t)> count = [&](size_t digits) {
+    if (digits == 0) return;
+    const Expr index = items[digits - 1].index;
+    Assign(index, index + 1);
+    If(index >= items[digits - 1].extent, [&] {
+      Assign(index, 0);
+      count(digits - 1);
+    });
+  };
+  For("item", {first, Invoke(Intrinsic::kEndItem, kIndexType)}, [&](const Expr& /*item*/) {
+    body();
+    count(items.size());
+  });
+  // Streamed stores are not ordered with those that tell another thread that the work is done.
+  if (streams_ != 0) Call(Intrinsic::kStoreFence);
+  result_.launch.grid[0] = PointsOf(items);
+  return std::move(result_);
+}
+
+void VectorBuilder::VectorLoop(const std::vector<InstrId>& roots, const VectorRange& range,
+                               Body each_step) {
+  std::vector<InstrId> vectors;
+  for (const InstrId id : Missing(roots)) {
+    if (IsVector(id) || (kernel_[id].combines() && (kernel_.reduced_axes() & lane_bit_) != 0)) {
+      vectors.push_back(id);
+    } else {
+      Emit(id);
+    }
+  }
+  if (vectors.empty()) return;
+
+  const auto step = [&](int copies) {
+    if (each_step && !remaining_.defined()) each_step();
+    for (const InstrId id : vectors) {
+      for (int copy = 0; copy < copies; ++copy) EmitVector(id, copy);
+    }
+  };
+  const int64_t width = int64_t{range.copies} * lanes_;
+  const SymInt length = range.end - range.begin;
+  const Expr end = range.end;
+  Scope([&] {
+    const Expr i = Let(lane_index_, range.begin);
+    if (length.min() >= width && length.max() < 2 * width) {
+      step(range.copies);
+      Assign(i, i + width);
+    } else if (length.max() >= width) {
+      Resume(i, {{}, end - (width - 1), width}, [&] { step(range.copies); });
+    }
+    if (range.granule % width == 0) return;
+    Resume(i, {{}, end, lanes_}, [&] {
+      if (range.granule % lanes_ != 0) remaining_ = Let("n", Min(end - i, lanes_));
+      step(1);
+      remaining_ = {};
+    });
+  });
+  for (const InstrId id : vectors) {
+    if (HasPlace(id) && !kernel_[id].accumulates()) MarkStaged(id);
+  }
+}
+
+SymInt VectorBuilder::Shifted(const SymInt& value, const SymInt& by) const {
+  return by == 0 ? value : Replace(value, lane_index_, lane_index_ + by);
+}
+
+Expr VectorBuilder::Operand(InstrId id, int copy) const {
+  if (!IsVector(id)) return Splat(ValueOf(id), lanes_);
+  return IsStaged(id) ? PlaceOf(id).Moved(copy * lanes_) : vectors_.at({id, copy});
+}
+
+std::optional<SymInt> VectorBuilder::LaneStride(const Instr& instr, const SymInt& value) const {
+  const bool gathers = std::ranges::any_of(instr.operands, [&](InstrId id) {
+    return kernel_[id].kind == Kind::kCheckedIndex && IsVector(id) &&
+           value.Uses(kernel_[id].symbol);
+  });
+  return gathers ? std::nullopt : StrideOf(value, lane_index_);
+}
+
+VectorBuilder::ActiveLanes VectorBuilder::ActiveLanesOf(const Instr& instr, int copy) const {
+  const bool whole = !remaining_.defined();
+  ActiveLanes lanes{0, whole ? Expr(lanes_) : remaining_, {}, true, whole};
+  for (const SymInt& guard : instr.guards) {
+    const std::optional<SymInt> stride = LaneStride(instr, guard);
+    if (stride == 0) {
+      lanes.uniform_guards.push_back(guard);
+      continue;
+    }
+    lanes.all = false;
+    lanes.exact &= stride && stride->is_constant();
+    if (!lanes.exact) break;
+    const SymInt first = Shifted(guard, copy * lanes_);
+    if (stride->constant() > 0) {
+      lanes.low = Max(lanes.low, -FloorDiv(first, *stride));
+    } else {
+      lanes.high = Min(lanes.high, FloorDiv(first, -*stride) + 1);
+    }
+  }
+  return lanes;
+}
+
+void VectorBuilder::ForEachLane(const Instr& instr, int copy,
+                                llvm::function_ref<void(const SymInt&, const Dims&)> body) {
+  const SymInt lane = lane_ + copy * lanes_;
+  Dims guards = instr.guards;
+  for (SymInt& guard : guards) guard = Shifted(guard, lane);
+  For(lane_, {0, remaining_.defined() ? remaining_ : lanes_}, [&] {
+    for (const InstrId id : instr.operands) {
+      if (kernel_[id].kind == Kind::kCheckedIndex && IsVector(id))
+        Let(kernel_[id].symbol, vectors_.at({id, copy})[lane_]);
+    }
+    body(Shifted(instr.offset, lane), guards);
+  });
+}
+
+void VectorBuilder::EmitVector(InstrId id, int copy) {
+  const Instr& instr = kernel_[id];
+  if (instr.kind == Kind::kStore) return StoreVector(id, copy);
+  Expr& value = vectors_[{id, copy}];
+  if (instr.kind == Kind::kCheckedIndex) {
+    value = Registers(Text("v", id), instr.dtype, {lanes_});
+    Assign(VectorAt(value[0]), Operand(instr.operands[0], copy));
+    return ForEachLane(instr, copy, [&](const SymInt& /*size*/, const Dims& guards) {
+      CheckIndex(instr, value[lane_], guards, value[lane_]);
+    });
+  }
+  if (!instr.accumulates()) {
+    value = Let(Text("v", id), EvaluateVector(id, copy));
+    if (HasPlace(id)) Assign(PlaceOf(id).Moved(copy * lanes_), value);
+    return;
+  }
+  const Expr total = IsVector(id) ? PlaceOf(id).Moved(copy * lanes_) : TotalOf(id, copy);
+  std::vector<Expr> terms;
+  for (const InstrId operand : instr.operands) terms.push_back(Operand(operand, copy));
+  Expr next = Combined(instr.op, total, terms);
+  if (!IsVector(id) && remaining_.defined())
+    next =
+        Choice(Invoke(Intrinsic::kLaneMask, {DType::kBool, lanes_}, {0, remaining_}), next, total);
+  Assign(total, next);
+  if (instr.kind == Kind::kScan) value = Let(Text("v", id), total);
+}
+
+Expr VectorBuilder::EvaluateVector(InstrId id, int copy) {
+  const Instr& instr = kernel_[id];
+  const ExprType type(instr.dtype, lanes_);
+  if (instr.kind == Kind::kLoad)
+    return Decoded(instr, redirects_.contains(id) ? RedirectOf(id).Moved(copy * lanes_)
+                                                  : LoadVector(instr, copy));
+  if (instr.kind == Kind::kApply) {
+    std::vector<Expr> operands;
+    for (const InstrId operand : instr.operands) operands.push_back(Operand(operand, copy));
+    return Arithmetic(instr, std::move(operands));
+  }
+  const bool is_index = instr.kind == Kind::kIndex;
+  if (const std::optional<SymInt> stride = LaneStride(instr, instr.offset); is_index && stride)
+    return Invoke(Intrinsic::kRamp, type, {Shifted(instr.offset, copy * lanes_), *stride});
+  if (const ActiveLanes lanes = ActiveLanesOf(instr, copy); !is_index && lanes.exact)
+    return Invoke(Intrinsic::kLaneMask, type,
+                  {lanes.low, Choice(Holds(lanes.uniform_guards), lanes.high, 0)});
+  const Expr each = Let("each", Literal({is_index ? instr.dtype : DType::kI32, lanes_}));
+  ForEachLane(instr, copy, [&](const SymInt& offset, const Dims& guards) {
+    Assign(each[lane_], is_index ? IndexValue(offset) : Converted(Holds(guards), DType::kI32));
+  });
+  return is_index ? each : Applied(MetaOp::Greater, {each, Literal(each->type)});
+}
+
+Expr VectorBuilder::LoadVector(const Instr& load, int copy) {
+  const std::optional<SymInt> stride = LaneStride(load, load.offset);
+  const ActiveLanes lanes = ActiveLanesOf(load, copy);
+  const Expr first = ElementOf(load, Shifted(load.offset, copy * lanes_));
+  const ExprType type(first->type.dtype, lanes_);
+  Expr dense;
+  if (stride && lanes.exact && (!ProvablyDifferent(*stride, 1) || stride == 2)) {
+    const Intrinsic masked = stride == 2 ? Intrinsic::kMaskedLoadEven : Intrinsic::kMaskedLoad;
+    dense = lanes.all && stride != 2 ? VectorAt(first)
+                                     : Invoke(masked, type, {first, lanes.low, lanes.high});
+    dense = Choice(Holds(lanes.uniform_guards), dense, Literal(type));
+    if (stride->is_constant()) return dense;
+  }
+  Expr raw = Let("raw", Literal(type));
+  const auto gather = [&] {
+    ForEachLane(load, copy, [&](const SymInt& offset, const Dims& guards) {
+      If(Holds(guards), [&] { Assign(raw[lane_], ElementOf(load, offset)); });
+    });
+  };
+  // A size that may be broadcast makes the stride 1 or 0. The compiler takes the test out of the
+  // loop.
+  If(
+      dense.defined() ? Equals(Expr(*stride), 1) : Literal(DType::kBool),
+      [&] { Assign(raw, dense); }, gather);
+  return raw;
+}
+
+void VectorBuilder::StoreVector(InstrId id, int copy) {
+  const Instr& store = kernel_[id];
+  const Expr raw = Let("raw", Encoded(store, Operand(store.operands[0], copy)));
+  if (redirects_.contains(id)) return Assign(RedirectOf(id).Moved(copy * lanes_), raw);
+  const ActiveLanes lanes = ActiveLanesOf(store, copy);
+  if (LaneStride(store, store.offset) != 1 || !lanes.exact) {
+    return ForEachLane(store, copy, [&](const SymInt& offset, const Dims& guards) {
+      If(Holds(guards), [&] { Assign(ElementOf(store, offset), raw[lane_]); });
+    });
+  }
+  const Expr first = ElementOf(store, Shifted(store.offset, copy * lanes_));
+  If(Holds(lanes.uniform_guards), [&] {
+    if (!lanes.all) return Call(Intrinsic::kMaskedStore, {first, raw, lanes.low, lanes.high});
+    If(
+        Expr(lanes.uniform_guards.empty() ? streams_ : 0) < 1,
+        [&] { Assign(VectorAt(first), raw); },
+        [&] { Call(Intrinsic::kStreamingStore, {first, raw}); });
+  });
+}
+
+}  // namespace expander
