@@ -22,6 +22,8 @@ inline constexpr int64_t kDefaultOpset = 18;
 inline constexpr std::string_view kOnnxDomain = "onnx";
 // The attribute that holds the version of a node's domain.
 inline constexpr std::string_view kOpsetAttr = "opset";
+// What an attribute of that name becomes, which an op of another domain may have.
+inline constexpr std::string_view kOwnOpsetAttr = "own_opset";
 
 template <typename T>
 T ValueOr(const Attrs& attrs, std::string_view name, const T& fallback = {}) {

@@ -262,8 +262,12 @@ class Reader {
       Fail("the model does not import the domain ", Quoted(proto.domain()), " of ",
            proto.op_type());
     }
-    if (node.attrs.contains(kOpsetAttr))
-      throw Unsupported(Text("an attribute named ", kOpsetAttr, " is not supported"));
+    if (node.attrs.contains(kOwnOpsetAttr))
+      throw Unsupported(Text("an attribute named ", kOwnOpsetAttr, " is not supported"));
+    if (auto own = node.attrs.extract(std::string(kOpsetAttr))) {
+      Require(!InOnnxDomain(node.op), "no op of its domain has an attribute named ", kOpsetAttr);
+      node.attrs.emplace(kOwnOpsetAttr, std::move(own.mapped()));
+    }
     node.attrs.emplace(kOpsetAttr, opset != scope.opsets->end() ? opset->second : 1);
     if (function != functions_.end()) {
       node.blocks.push_back(ReadCall(function->second, node, attributes, proto.output_size()));

@@ -152,7 +152,8 @@ class GraphWriter {
     for (const auto& [name, value] : node.attrs) {
       if (name == kOpsetAttr || !value) continue;
       const bool floats = standard && IsFloatAttribute(name);
-      *proto.add_attribute() = ToProto(floats ? AsFloats(value) : value, name);
+      *proto.add_attribute() = ToProto(floats ? AsFloats(value) : value,
+                                       name == kOwnOpsetAttr ? std::string(kOpsetAttr) : name);
     }
 
     std::string fields = proto.SerializeAsString();

@@ -145,9 +145,13 @@ REG_EXPANDER_FUNC("com.microsoft.QLinearLeakyRelu")
     .Takes(EXPANDER_QLINEAR_UNARY "; alpha=0.01")
     .SetBody(BODYFUNC(ib) { return Linear(ib, "LeakyRelu", 1, PassOn(ib, {"alpha"})); });
 
+// Its attribute `opset`, the version of Softmax that is meant, comes from a file as `own_opset`.
 REG_EXPANDER_FUNC("com.microsoft.QLinearSoftmax")
-    .Takes(EXPANDER_QLINEAR_UNARY "; opset, axis=-1")
-    .SetBody(BODYFUNC(ib) { return Linear(ib, "onnx.Softmax", 1, PassOn(ib, {"opset", "axis"})); });
+    .Takes(EXPANDER_QLINEAR_UNARY "; opset, own_opset?, axis=-1")
+    .SetBody(BODYFUNC(ib) {
+      const Attr version = ib->attr(ib->attr("own_opset") ? "own_opset" : "opset");
+      return Linear(ib, "onnx.Softmax", 1, PassOn(ib, {"axis"}, {{"opset", version}}));
+    });
 
 REG_EXPANDER_FUNC("com.microsoft.QLinearGlobalAveragePool")
     .Takes(EXPANDER_QLINEAR_UNARY "; channels_last=0")
