@@ -30,6 +30,8 @@ struct Frame {
   // The running expander, and why it declines.
   const Registration* way = nullptr;
   std::string reason;
+  // Whether it has had the op itself written whole, on other operands.
+  bool restates = false;
   // The last op that a form asked for in vain.
   std::optional<Call> wanted;
 };

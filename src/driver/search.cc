@@ -124,8 +124,10 @@ std::optional<NodePtrList> Search::Choose(std::span<const Candidate> candidates,
     }
     const auto rivals_end = std::find_if(
         next, candidates.end(), [&](const Candidate& x) { return x.tier != candidate.tier; });
-    // Each rival would trace the sub-graphs again, at every depth.
-    if (next == rivals_end || trace_.typing || HasRegion(*stack_.top().call)) {
+    // Each rival would trace the sub-graphs again, at every depth. And an op that the target has,
+    // if on other axes, is not taken apart to save the reshapes around it.
+    if (next == rivals_end || trace_.typing || HasRegion(*stack_.top().call) ||
+        stack_.top().restates) {
       return std::move(attempt.results);
     }
     return Improve(std::move(attempt.results), {next, rivals_end}, mark);
@@ -181,6 +183,7 @@ Search::Attempt Search::Try(const Candidate& candidate) {
   // A user's body may depend on anything.
   trace_.repeatable &= way.origin == IrBuilderRegistry::Origin::kBuiltIn;
   frame.reason.clear();
+  frame.restates = false;
   Attempt attempt;
   try {
     NodePtrList& results = attempt.results = way.Run(emitter_, call, candidate.widen);

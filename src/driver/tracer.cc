@@ -108,6 +108,8 @@ NodePtrList Tracer::EmitInstead(Call call) { return TraceForm(*this, Placed(std:
 NodePtrList Tracer::EmitWhole(Call call) {
   call = Placed(std::move(call));
   if (trace_.typing || FailureOf(call.operands)) return {};
+  Frame& frame = search_.stack().top();
+  frame.restates |= frame.call != nullptr && frame.call->op == call.op;
   const std::optional<MetaOp> op = MetaOpNamed(call.op);
   if (!op) return TraceWhole(*this, call);
   Known known;

@@ -18,10 +18,7 @@ class Pool {
     plane_ = DimsFrom(ib->input(0), -window_.rank());
     for (int64_t i = 0; i < window_.rank(); ++i) {
       taps_.push_back(2 * (i - window_.rank()) + 1);
-      // Rounding up admits a window that overhangs, but none that starts past the input.
-      reach_.push_back(ib->attr<bool>("ceil_mode")
-                           ? Min(window_.after[i] + window_.strides[i], window_.Span(i)) - 1
-                           : window_.after[i]);
+      reach_.push_back(ib->attr<bool>("ceil_mode") ? window_.Overhang(i) : window_.after[i]);
     }
   }
 
@@ -68,18 +65,27 @@ class Pool {
   ShapeVector taps_;
 };
 
+NodePtr Lowest(const IrBuilder* ib) {
+  return ib->Value(Tensor::FromDoubles(ib->input(0)->dtype(), {}, {-kInfinity}));
+}
+
+// Most devices give the maxima alone, so those are an op of their own.
+REG_EXPANDER_FUNC("MaxPoolValues").Takes(EXPANDER_POOL_SIGNATURE).SetBody(BODYFUNC(ib) {
+  const Pool pool(ib);
+  return {ib->ReduceMax(pool.Windows(ib->input(0), Lowest(ib)), pool.taps(), false)};
+});
+
 // Gives the maxima, and where in its own plane the first of each lies. Padding never wins.
 REG_EXPANDER_FUNC("MaxPool").Takes(EXPANDER_POOL_SIGNATURE).SetBody(BODYFUNC(ib) {
   const auto& x = ib->input(0);
   const Pool pool(ib);
-  const auto lowest = ib->Value(Tensor::FromDoubles(x->dtype(), {}, {-kInfinity}));
-  const auto windows = pool.Windows(x, lowest);
+  const auto windows = pool.Windows(x, Lowest(ib));
 
   const SymInt nowhere = Product(pool.plane());
   const auto positions = pool.Windows(ib->Reshape(ib->Iota(nowhere), pool.plane()), nowhere);
   auto wins = ib->Equal(windows, ib->ReduceMax(windows, pool.taps(), true));
   if (IsFloat(x->dtype())) wins = wins | ib->IsNan(windows);
-  return {ib->ReduceMax(windows, pool.taps(), false),
+  return {ib->Apply("MaxPoolValues", {x}, ib->attrs()),
           ib->ReduceMin(ib->Select(wins, positions, nowhere), pool.taps(), false)};
 });
 

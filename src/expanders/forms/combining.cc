@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "expanders/forms/onnx_form.h"
+#include "expanders/forms/window_attrs.h"
 #include "expanders/support/conventions.h"
 #include "expanders/support/sliding_window.h"
 
@@ -45,25 +46,12 @@ REG_EXPANDER_FUNC("Gemm").AsForm("onnx").SetBody(BODYFUNC(ib) {
   return AsGemm(ib, ib->inputs(), PassOn(ib, {"alpha", "beta"}));
 });
 
-// The window's attributes, or nothing if a size in it is symbolic or negative.
-std::optional<Attrs> WindowAttrs(const SlidingWindow& window) {
-  const Dims pads = Joined({window.before, window.after});
-  const auto is_plain = [](const SymInt& n) { return n.is_constant() && n.constant() >= 0; };
-  if (!std::ranges::all_of(pads, is_plain)) return {};
-  Attrs attrs = {{"strides", window.strides}, {"pads", pads}};
-  if (std::ranges::all_of(window.size, is_plain)) attrs["kernel_shape"] = window.size;
-  if (std::ranges::count(window.dilations, 1) != window.rank())
-    attrs["dilations"] = window.dilations;
-  return attrs;
-}
-
 NodePtrList AsConv(const IrBuilder* ib, NodePtrList operands) {
   RequireRankAtLeast(operands[1], "weights", 3);
   SlidingWindow window = SlidingWindow::Read(ib, DimsFrom(operands[1], 2));
   if (!WindowAttrs(window)) {
-    operands[0] =
-        ib->Pad(operands[0], Joined({{0, 0}, window.before}), Joined({{0, 0}, window.after}), 0);
-    window.before = window.after = Dims(window.rank(), 0);
+    operands[0] = window.Padded(ib, operands[0], 0);
+    window = window.Unpadded();
   }
   Attrs attrs = *WindowAttrs(window);
   attrs["group"] = ib->attr("groups");
@@ -102,6 +90,11 @@ REG_EXPANDER_FUNC("MaxPool").AsForm("onnx").SetBody(BODYFUNC(ib) {
   NodePtrList results = WithOwnResults(ib, *node);
   if (!results.empty()) results[1] = ib->Rem(results[1], Product(DimsFrom(ib->input(0), 2)));
   return results;
+});
+
+REG_EXPANDER_FUNC("MaxPoolValues").AsForm("onnx").SetBody(BODYFUNC(ib) {
+  const std::optional<OnnxNode> node = PoolNode(ib, "MaxPool");
+  return node ? Instead(ib, *node) : ib->Decline("onnx.MaxPool has no such window");
 });
 
 REG_EXPANDER_FUNC("AveragePool").AsForm("onnx").SetBody(BODYFUNC(ib) {

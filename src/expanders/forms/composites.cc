@@ -3,6 +3,7 @@
 #include <string>
 
 #include "expanders/forms/onnx_form.h"
+#include "expanders/support/constants.h"
 #include "expanders/support/conventions.h"
 
 namespace expander::onnx_forms {
@@ -76,7 +77,7 @@ REG_EXPANDER_FUNC("ArgMin").AsForm("onnx").SetBody(NamesakeSearch);
 // Operand `i` in the first one's dtype and with `shape`, or `absent` everywhere if there is none.
 NodePtr NormParameter(const IrBuilder* ib, size_t i, const Dims& shape, int absent) {
   const DType dtype = ib->input(0)->dtype();
-  if (!ib->has_input(i)) return ib->Full(shape, absent, dtype);
+  if (!ib->has_input(i)) return Filled(ib, shape, absent, dtype);
   return ib->BroadcastTo(ib->Cast(ib->input(i), dtype), shape);
 }
 

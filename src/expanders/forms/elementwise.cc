@@ -51,6 +51,15 @@ EXPANDER_META_FORM(Div, [](const IrBuilder* ib, const NodePtrList& operands) {
   return Division(ib, {"Div", operands[0]->dtype(), operands}, 0);
 });
 
+// For a target that cannot choose: a divisor of 0 becomes 1, and its quotient is multiplied by 0.
+REG_EXPANDER_FUNC("Div").AsForm("onnx, guarded by arithmetic").SetOrder(3).SetBody(BODYFUNC(ib) {
+  const auto& b = ib->input(1);
+  if (!IsInteger(b->dtype())) return {};
+  const NodePtr nonzero = ib->Abs(ib->Apply("Sign", {b}));
+  const NodePtrList y = Instead(ib, {"Div", b->dtype(), {ib->input(0), b + (1 - nonzero)}});
+  return y.empty() ? y : NodePtrList{y.front() * nonzero};
+});
+
 EXPANDER_META_FORM(Rem, [](const IrBuilder* ib, const NodePtrList& operands) {
   const DType dtype = operands[0]->dtype();
   if (IsInteger(dtype) && BitWidth(dtype) == 64) {
@@ -82,14 +91,25 @@ NodePtr Saturated(const IrBuilder* ib, const NodePtr& x, const NodePtr& converte
                     beyond);
 }
 
-REG_EXPANDER_FUNC("Cast").AsForm("onnx").SetBody(BODYFUNC(ib) {
+NodePtrList BareCast(const IrBuilder* ib) {
   const auto& x = ib->input(0);
   const auto dtype = ib->attr<DType>("dst_type");
   const bool available = IsAvailable("Cast", x->dtype(), ib->onnx_opset());
   OnnxNode node{"Cast", available ? dtype : x->dtype(), {x}, {{"to", static_cast<int64_t>(dtype)}}};
   if (IsFloat(dtype) && BitWidth(dtype) == 8) node.attrs["saturate"] = 0;
   if (dtype == DType::kF8E8M0) node.attrs["round_mode"] = "nearest";
-  NodePtrList converted = Instead(ib, node);
+  return Instead(ib, node);
+}
+
+REG_EXPANDER_FUNC("Cast").AsPlain().SetBody(BODYFUNC(ib) {
+  if (IsStorageOnly(ib->attr<DType>("dst_type"))) return ib->Decline("ONNX would round");
+  return BareCast(ib);
+});
+
+REG_EXPANDER_FUNC("Cast").AsForm("onnx").SetBody(BODYFUNC(ib) {
+  const auto& x = ib->input(0);
+  const auto dtype = ib->attr<DType>("dst_type");
+  NodePtrList converted = BareCast(ib);
   if (converted.empty() || !IsFloat(x->dtype()) || !IsInteger(dtype)) return converted;
   if (IsStorageOnly(x->dtype())) return {ib->Cast(ib->Cast(x, DType::kF32), dtype)};
   if (!IsStorageOnly(dtype)) return {Saturated(ib, x, converted.front())};

@@ -43,7 +43,7 @@ DType Wider(MetaOp op, DType dtype) {
   return IsFloat(dtype) ? DType::kF32 : DType::kI32;
 }
 
-NodePtrList InWiderDType(const IrBuilder* ib, MetaOp op, const MetaForm& form) {
+NodePtrList InWiderDType(const IrBuilder* ib, MetaOp op) {
   NodePtrList operands = ib->inputs();
   const DType dtype = operands[DataOperand(op)]->dtype();
   const DType wide = Wider(op, dtype);
@@ -51,16 +51,16 @@ NodePtrList InWiderDType(const IrBuilder* ib, MetaOp op, const MetaForm& form) {
   for (size_t i = 0; i < operands.size(); ++i) {
     if (IsData(op, i)) operands[i] = ib->Cast(operands[i], wide);
   }
-  // Only to learn whether the form applies: its results have the narrow types, and go unused.
-  const NodePtrList narrow = form(ib, operands);
-  if (narrow.empty()) return {};
-  NodePtr result = ib->Apply(std::string(MetaOpStr[op]), operands, ib->attrs());
+  NodePtrList results = ib->EmitWhole(std::string(MetaOpStr[op]), operands, ib->attrs());
+  const bool gives_indices = op == MetaOp::ArgSort || op == MetaOp::Shape;
+  if (results.empty() || gives_indices || results.front()->dtype() != wide) return results;
+  NodePtr result = results.front();
   if (IsInteger(dtype) && (op == MetaOp::ReduceMax || op == MetaOp::ReduceMin)) {
     // Over no elements, these give an end of the dtype's range.
     const auto [low, high] = RangeOf(ib, dtype);
     result = ib->Clamp(result, ib->Cast(low, wide), ib->Cast(high, wide));
   }
-  return {ib->Cast(result, narrow.front()->dtype())};
+  return {ib->Cast(result, dtype)};
 }
 
 }  // namespace
@@ -119,7 +119,7 @@ bool RegisterMetaForm(MetaOp op, const MetaForm& form) {
   named()
       .AsForm("onnx, in a wider dtype")
       .SetOrder(kAfterFormsInOwnDType)
-      .SetBody([op, form](const IrBuilder* ib) { return InWiderDType(ib, op, form); });
+      .SetBody([op](const IrBuilder* ib) { return InWiderDType(ib, op); });
   return true;
 }
 

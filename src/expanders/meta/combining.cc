@@ -5,6 +5,8 @@
 #include <string>
 
 #include "expanders/support/axes.h"
+#include "expanders/support/matrices.h"
+#include "expanders/support/sliding_window.h"
 
 namespace expander {
 namespace {
@@ -66,7 +68,7 @@ NodePtrList OverLastAxis(const IrBuilder* ib, const Reduce& reduce) {
 REG_EXPANDER_FUNC("ReduceSum").SetBody(BODYFUNC(ib) {
   return OverLastAxis(ib, [ib](const NodePtr& rows) {
     return ib->MatMul(AsMatrix(ib, rows, rows->rank() - 1),
-                      ib->Full({rows->dim(-1), 1}, 1, rows->dtype()));
+                      Filled(ib, {rows->dim(-1), 1}, 1, rows->dtype()));
   });
 });
 
@@ -115,12 +117,6 @@ REG_EXPANDER_FUNC("ReduceMin").AsAlternative("pairwise").SetBody(PairByPair);
 
 // ---- Contractions ----
 
-// An operand of MatMul as it is multiplied.
-NodePtr Factor(const IrBuilder* ib, size_t i) {
-  const bool transposed = ib->attr<bool>(i == 0 ? "transpose_a" : "transpose_b");
-  return transposed ? ib->MoveAxis(ib->input(i), -1, -2) : ib->input(i);
-}
-
 REG_EXPANDER_FUNC("MatMul").SetBody(BODYFUNC(ib) {
   return {ib->MatMul(Factor(ib, 0), Factor(ib, 1))};
 });
@@ -130,23 +126,12 @@ REG_EXPANDER_FUNC("MatMul").AsAlternative("sum of products").ComputeInF32().SetB
                         false)};
 });
 
-NodePtr PaddedInput(const IrBuilder* ib) {
-  return ib->Pad(ib->input(0), Joined({{0, 0}, ib->attr<Dims>("pads_before")}),
-                 Joined({{0, 0}, ib->attr<Dims>("pads_after")}), 0);
-}
-
-REG_EXPANDER_FUNC("Conv").ForProcessor("cpu").SetBody(BODYFUNC(ib) {
-  const Dims none(ib->input(0)->rank() - 2, 0);
-  return {ib->Conv(PaddedInput(ib), ib->input(1), ib->attr("strides"), ib->attr("dilations"), none,
-                   none, ib->attr<int64_t>("groups"))};
-});
-
 // Each window becomes a column, which the filters of its group multiply.
 REG_EXPANDER_FUNC("Conv").SetBody(BODYFUNC(ib) {
   const auto& w = ib->input(1);
   const auto groups = ib->attr<int64_t>("groups");
   const int64_t rank = w->rank() - 2;
-  NodePtr x = PaddedInput(ib);
+  NodePtr x = SlidingWindow::Read(ib, DimsFrom(w, 2)).Padded(ib, ib->input(0), 0);
   ShapeVector perm = AxesBetween(0, 2 + 2 * rank);
   for (int64_t i = 0; i < rank; ++i) {
     x = ib->Unfold(x, i - rank, w->dim(2 + i), ib->attr<ShapeVector>("strides")[i],

@@ -1,4 +1,4 @@
-// `Loop` for a target that lacks it.
+// `Loop` and `If` for a target that lacks them.
 #include <cstdint>
 
 #include "expander/ir_builder.h"
@@ -21,6 +21,17 @@ REG_EXPANDER_FUNC("Loop").SetBody(BODYFUNC(ib) {
     return next;
   });
   results.erase(results.begin());
+  return results;
+});
+
+// Both branches run, so neither may rely on the condition to keep an index in range.
+REG_EXPANDER_FUNC("If").AsPlain().SetBody(BODYFUNC(ib) {
+  NodePtrList results = ib->attr<Region>("then_branch").body({});
+  const NodePtrList others = ib->attr<Region>("else_branch").body({});
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (results[i]->type() != others[i]->type()) return ib->Decline("the branches differ in shape");
+    results[i] = ib->Select(ib->input(0), results[i], others[i]);
+  }
   return results;
 });
 

@@ -124,14 +124,13 @@ REG_EXPANDER_FUNC("onnx.PRelu").Takes("x, slope").SetBody(BODYFUNC(ib) {
   NodePtr slope = ib->input(1);
   const bool per_channel = Opset(ib) < 7 && slope->rank() == 1 && x->rank() > 1;
   if (per_channel) slope = AlignedAt(ib, slope, 1, x->rank());
-  return {ib->Select(x < 0, x * ib->BroadcastTo(slope, x->shape()), x)};
+  return ib->Emit("PRelu", {x, slope});
 });
 
 REG_EXPANDER_FUNC("onnx.Clip").Takes("x, min?, max?; min?, max?").SetBody(BODYFUNC(ib) {
-  NodePtr x = ib->input(0);
-  if (const NodePtr low = ScalarOperand(ib, 1, "min", x->dtype())) x = ib->Maximum(x, low);
-  if (const NodePtr high = ScalarOperand(ib, 2, "max", x->dtype())) x = ib->Minimum(x, high);
-  return {x};
+  const auto& x = ib->input(0);
+  return ib->Emit("Clip", {x, ScalarOperand(ib, 1, "min", x->dtype()),
+                           ScalarOperand(ib, 2, "max", x->dtype())});
 });
 
 // ---- Two operands ----

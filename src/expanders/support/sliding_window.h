@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "expander/ir_builder.h"
+#include "expanders/support/conventions.h"
 
 // The attributes that `SlidingWindow::Read` reads. A single number stands for every axis.
 #define EXPANDER_WINDOW_ATTRS "strides=1, dilations=1, pads_before=0, pads_after=0"
@@ -58,6 +59,39 @@ struct SlidingWindow {
                  {"pads_after", after}});
     return more;
   }
+
+  // One that takes each element as it is.
+  static SlidingWindow Pointwise(int64_t rank) {
+    return {Dims(rank, 1), ShapeVector(rank, 1), ShapeVector(rank, 1), Dims(rank, 0), Dims(rank, 0)};
+  }
+
+  // With one more axis in front, along which it is pointwise; or with one less.
+  SlidingWindow WithLeadingAxis() const {
+    const auto with = [](auto list, int64_t first) {
+      list.insert(list.begin(), first);
+      return list;
+    };
+    return {with(size, 1), with(strides, 1), with(dilations, 1), with(before, 0), with(after, 0)};
+  }
+  SlidingWindow WithoutLeadingAxis() const {
+    const auto rest = []<typename List>(const List& list) {
+      return List(list.begin() + 1, list.end());
+    };
+    return {rest(size), rest(strides), rest(dilations), rest(before), rest(after)};
+  }
+
+  bool IsPadded() const { return before != Dims(size.size(), 0) || after != before; }
+  // `x` with the padding written out, and the window over that.
+  NodePtr Padded(const IrBuilder* ib, const NodePtr& x, const Operand& value) const {
+    const Dims none(x->rank() - rank(), 0);
+    return ib->Pad(x, Joined({none, before}), Joined({none, after}), value);
+  }
+  SlidingWindow Unpadded() const {
+    return {size, strides, dilations, Dims(size.size(), 0), Dims(size.size(), 0)};
+  }
+  // The padding after an axis when sizes are rounded up. That admits a window that overhangs, but
+  // none that starts past the input.
+  SymInt Overhang(int64_t i) const { return Min(after[i] + strides[i], Span(i)) - 1; }
 
   int64_t rank() const { return std::ssize(size); }
   // From a window's first element to its last.
