@@ -3,6 +3,7 @@
 
 #include "expander/obstacle.h"
 #include "passes/last_check.h"
+#include "passes/legalize/legalize.h"
 #include "passes/passes.h"
 #include "passes/random_keys.h"
 #include "support/strings.h"
@@ -35,7 +36,7 @@ absl::StatusOr<Graph> Expand(const Graph& graph, const Target& target,
     for (const std::string& pass : options.passes) {
       const Bindings unapplied = current ? Bindings() : Bindings(options);
       if (pass == "expand") {
-        current = ExpandOps(current ? *current : graph, target, options);
+        current = ExpandAndLegalize(current ? *current : graph, target, options);
       } else if (pass == "simplify") {
         // Only the walk that types a graph finds out which of its ops have effects.
         current = Simplify(current ? take() : Typed(graph, unapplied, /*partial=*/true), target);

@@ -68,6 +68,10 @@ bool HasFixedDType(std::string_view op, size_t operand) {
   });
 }
 
+bool IsOptionalResult(std::string_view op, size_t result) {
+  return result > 0 && (op == "onnx.MaxPool" || op == "onnx.LayerNormalization");
+}
+
 Attr ImpliedAttr(const Call& call, std::string_view name) {
   if (!call.op.starts_with(kPrefix) || call.operands.empty() || !call.operands[0]->type().shape) {
     return {};

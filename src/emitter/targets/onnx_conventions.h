@@ -13,6 +13,9 @@ namespace expander {
 // scales. A constant there is exempt from `Target::dtypes`.
 bool HasFixedDType(std::string_view op, size_t operand);
 
+// Whether a node may leave the result out, so that its dtype does not matter while it is unused.
+bool IsOptionalResult(std::string_view op, size_t result);
+
 // What an attribute that the call leaves out stands for, where that depends on the operands or the
 // opset, as with `strides`. Null if there is no such default.
 Attr ImpliedAttr(const Call& call, std::string_view name);

@@ -43,7 +43,8 @@ class Taps {
   explicit Taps(const IrBuilder* ib)
       : ib_(ib),
         axis_(NormalizeAxis(ib->attr<int64_t>("axis"), FloatInput(ib)->rank())),
-        filter_{ChoiceOf(ib, "filter", {"linear", "cubic"}) == "cubic", ib->attr<double>("cubic_a")},
+        filter_{ChoiceOf(ib, "filter", {"linear", "cubic"}) == "cubic",
+                ib->attr<double>("cubic_a")},
         widen_(ib->attr<Dims>("widen")) {
     Require(widen_.size() == 2, "widen needs a numerator and a denominator, but is ", widen_);
   }
@@ -135,7 +136,8 @@ REG_EXPANDER_FUNC("Interpolate").AsPlain().SetBody(BODYFUNC(ib) {
 REG_EXPANDER_FUNC("Interpolate").AsPlain().SetOrder(1).SetBody(BODYFUNC(ib) {
   const auto& x = ib->input(0);
   const Taps taps(ib);
-  if (!IsConstant(ib->input(1)) || !taps.length().is_constant() || taps.NeedsNormalizing()) return {};
+  if (!IsConstant(ib->input(1)) || !taps.length().is_constant() || taps.NeedsNormalizing())
+    return {};
   const ShapeVector positions = ib->IntsIn(Positions(ib));
   const int64_t to = std::ssize(positions);
   const int64_t factor = FloorDiv(to, taps.length()).constant();
@@ -158,8 +160,8 @@ REG_EXPANDER_FUNC("Interpolate").AsPlain().SetOrder(1).SetBody(BODYFUNC(ib) {
   const NodePtr planes = ib->Reshape(
       x, {Product(DimsBefore(x, axis)), 1, taps.length(), Product(DimsFrom(x, axis + 1))});
   const Dims margins = {0, 0, margin, 0};
-  const NodePtr padded =
-      ib->Apply("PadWithSelf", {planes}, {{"before", margins}, {"after", margins}, {"mode", "edge"}});
+  const NodePtr padded = ib->Apply("PadWithSelf", {planes},
+                                   {{"before", margins}, {"after", margins}, {"mode", "edge"}});
   const int64_t before = factor * margin - first;
   const SymInt after = (padded->dim(2) - 1) * factor + size - before - to;
   const NodePtrList y = ib->EmitWhole("TransposedConvolution", {padded, ib->Value(filter)},

@@ -47,27 +47,30 @@ REG_EXPANDER_FUNC("TransposedConvolution").AsForm("onnx").SetBody(BODYFUNC(ib) {
 // ---- Norms and global pools ----
 
 // The rows become channels. ONNX's op does not give the statistics.
-REG_EXPANDER_FUNC("LayerNorm").AsForm("onnx, as InstanceNormalization").SetOrder(kBorrowed).SetBody(BODYFUNC(ib) {
-  const auto& x = ib->input(0);
-  const int64_t axis = NormalizeAxis(ib->attr<int64_t>("axis"), x->rank());
-  if (ib->has_input(1) || ib->has_input(2) || x->rank() < 3 || axis != x->rank() - 1)
-    return ib->Decline("it takes bare rows of an image");
-  Dims shape = {Product(DimsBefore(x, axis - 1)), x->dim(axis - 1), x->dim(axis)};
-  shape.resize(x->rank(), 1);
-  const NodePtrList y = WithOwnResults(
-      ib, {"InstanceNormalization",
-           x->dtype(),
-           {ib->Reshape(x, shape), Filled(ib, {shape[1]}, 1, x->dtype()),
-            Filled(ib, {shape[1]}, 0, x->dtype())},
-           PassOn(ib, {"epsilon"})});
-  if (y.empty()) return {};
-  const auto mean_of = [&](const NodePtr& terms) {
-    return ib->Apply("ReduceMean", {terms}, {{"axis", axis}, {"keepdims", true}});
-  };
-  const NodePtr deviation = x - mean_of(x);
-  return {ib->Reshape(y.front(), x->shape()), mean_of(x),
-          ib->Rsqrt(mean_of(deviation * deviation) + ib->attr<double>("epsilon"))};
-});
+REG_EXPANDER_FUNC("LayerNorm")
+    .AsForm("onnx, as InstanceNormalization")
+    .SetOrder(kBorrowed)
+    .SetBody(BODYFUNC(ib) {
+      const auto& x = ib->input(0);
+      const int64_t axis = NormalizeAxis(ib->attr<int64_t>("axis"), x->rank());
+      if (ib->has_input(1) || ib->has_input(2) || x->rank() < 3 || axis != x->rank() - 1)
+        return ib->Decline("it takes bare rows of an image");
+      Dims shape = {Product(DimsBefore(x, axis - 1)), x->dim(axis - 1), x->dim(axis)};
+      shape.resize(x->rank(), 1);
+      const NodePtrList y =
+          WithOwnResults(ib, {"InstanceNormalization",
+                              x->dtype(),
+                              {ib->Reshape(x, shape), Filled(ib, {shape[1]}, 1, x->dtype()),
+                               Filled(ib, {shape[1]}, 0, x->dtype())},
+                              PassOn(ib, {"epsilon"})});
+      if (y.empty()) return {};
+      const auto mean_of = [&](const NodePtr& terms) {
+        return ib->Apply("ReduceMean", {terms}, {{"axis", axis}, {"keepdims", true}});
+      };
+      const NodePtr deviation = x - mean_of(x);
+      return {ib->Reshape(y.front(), x->shape()), mean_of(x),
+              ib->Rsqrt(mean_of(deviation * deviation) + ib->attr<double>("epsilon"))};
+    });
 
 // Neighbouring axes at the end become the plane of an image.
 NodePtrList GlobalPool(const IrBuilder* ib, const char* op) {
@@ -78,17 +81,20 @@ NodePtrList GlobalPool(const IrBuilder* ib, const char* op) {
   const Dims kept = DimsBefore(x, axes.front());
   const Dims image = {1, Product(kept), Product(DimsFrom(x, axes.front())), 1};
   const bool is_image = x->rank() == 4 && kept.size() == 2;
-  const NodePtrList y = WithOwnResults(ib, {op, x->dtype(), {is_image ? x : ib->Reshape(x, image)}});
+  const NodePtrList y =
+      WithOwnResults(ib, {op, x->dtype(), {is_image ? x : ib->Reshape(x, image)}});
   return ReshapedTo(ib, y, Joined({kept, Dims(ib->attr<bool>("keepdims") ? axes.size() : 0, 1)}));
 }
 
-REG_EXPANDER_FUNC("ReduceMean").AsForm("onnx, as a global pool").SetOrder(kBorrowed - 1).SetBody(BODYFUNC(ib) {
-  return GlobalPool(ib, "GlobalAveragePool");
-});
+REG_EXPANDER_FUNC("ReduceMean")
+    .AsForm("onnx, as a global pool")
+    .SetOrder(kBorrowed - 1)
+    .SetBody(BODYFUNC(ib) { return GlobalPool(ib, "GlobalAveragePool"); });
 
-REG_EXPANDER_FUNC("ReduceMax").AsForm("onnx, as a global pool").SetOrder(kBorrowed - 1).SetBody(BODYFUNC(ib) {
-  return GlobalPool(ib, "GlobalMaxPool");
-});
+REG_EXPANDER_FUNC("ReduceMax")
+    .AsForm("onnx, as a global pool")
+    .SetOrder(kBorrowed - 1)
+    .SetBody(BODYFUNC(ib) { return GlobalPool(ib, "GlobalMaxPool"); });
 
 // ---- Rearranging ----
 
@@ -110,7 +116,8 @@ REG_EXPANDER_FUNC("Split").AsForm("onnx").SetBody(BODYFUNC(ib) {
 REG_EXPANDER_FUNC("SpaceToDepth").AsForm("onnx").SetBody(BODYFUNC(ib) {
   if (ib->attr<std::string>("mode") != "DCR") return ib->Decline("ONNX has the mode DCR only");
   return Instead(
-      ib, {"SpaceToDepth", ib->input(0)->dtype(), ib->inputs(), {{"blocksize", ib->attr("block")}}});
+      ib,
+      {"SpaceToDepth", ib->input(0)->dtype(), ib->inputs(), {{"blocksize", ib->attr("block")}}});
 });
 
 REG_EXPANDER_FUNC("PadWithSelf").AsForm("onnx").SetBody(BODYFUNC(ib) {
@@ -130,7 +137,8 @@ REG_EXPANDER_FUNC("PadWithSelf").AsForm("onnx").SetBody(BODYFUNC(ib) {
 REG_EXPANDER_FUNC("Gather").AsForm("onnx, as Resize").SetOrder(kBorrowed).SetBody(BODYFUNC(ib) {
   const auto& x = ib->input(0);
   const auto axis = ib->attr<int64_t>("axis");
-  if (x->rank() != 4 || axis < 2 || ib->input(1)->rank() != 1 || !IsConstant(ib->input(1))) return {};
+  if (x->rank() != 4 || axis < 2 || ib->input(1)->rank() != 1 || !IsConstant(ib->input(1)))
+    return {};
   std::vector<double> scales(4, 1);
   scales[axis] = static_cast<double>(RepeatsOf(ib->IntsIn(ib->input(1)), x->dim(axis)));
   if (scales[axis] < 2) return {};

@@ -43,8 +43,8 @@ NodePtrList AsClip(const DefaultIrBuilder* ib) {
   if (bound->rank() != 0 || !KnownScalar(bound) || std::isnan(KnownScalar(bound)->GetDouble(0)))
     return {};
   const NodePtr open = ib->Scalar(ib->name() == "Maximum" ? kInfinity : -kInfinity, x->dtype());
-  return ib->EmitWhole("Clip", ib->name() == "Maximum" ? NodePtrList{x, bound, open}
-                                                        : NodePtrList{x, open, bound});
+  return ib->EmitWhole(
+      "Clip", ib->name() == "Maximum" ? NodePtrList{x, bound, open} : NodePtrList{x, open, bound});
 }
 
 NodePtrList AsOpposite(const DefaultIrBuilder* ib) {

@@ -23,8 +23,8 @@ SlidingWindow WindowOf(const IrBuilder* ib) {
 
 NodePtrList WholeConv(const IrBuilder* ib, const NodePtr& x, const NodePtr& w,
                       const SlidingWindow& window, int64_t groups = 0) {
-  return ib->EmitWhole("Conv", {x, w},
-                       window.ToAttrs({{"groups", groups > 0 ? Attr(groups) : ib->attr("groups")}}));
+  return ib->EmitWhole(
+      "Conv", {x, w}, window.ToAttrs({{"groups", groups > 0 ? Attr(groups) : ib->attr("groups")}}));
 }
 
 // Asked before any weights are copied.
@@ -34,9 +34,7 @@ bool HasConvolutions(const IrBuilder* ib) {
   return !ib->EmitWhole("Convolution", {pixels, unit}).empty();
 }
 
-bool AllOne(const ShapeVector& list) {
-  return std::ranges::count(list, 1) == std::ssize(list);
-}
+bool AllOne(const ShapeVector& list) { return std::ranges::count(list, 1) == std::ssize(list); }
 
 // ---- Other ranks ----
 
@@ -49,7 +47,10 @@ NodePtrList OnOneRow(const DefaultIrBuilder* ib) {
 }
 
 REG_EXPANDER_FUNC("Convolution").AsForm("on one row").SetOrder(kRestated).SetBody(OnOneRow);
-REG_EXPANDER_FUNC("TransposedConvolution").AsForm("on one row").SetOrder(kRestated).SetBody(OnOneRow);
+REG_EXPANDER_FUNC("TransposedConvolution")
+    .AsForm("on one row")
+    .SetOrder(kRestated)
+    .SetBody(OnOneRow);
 
 // Each slice of the result is an image of the batch, whose channels are all the slices it reads.
 REG_EXPANDER_FUNC("Convolution").AsForm("by slices").SetOrder(kRestated + 1).SetBody(BODYFUNC(ib) {
@@ -80,22 +81,26 @@ REG_EXPANDER_FUNC("Conv").AsForm("of rank 4").SetOrder(kRestated).SetBody(BODYFU
   return ib->EmitWhole("Convolution", ib->inputs(), ib->attrs());
 });
 
-REG_EXPANDER_FUNC("Conv").AsForm("with zeros between taps").SetOrder(kRestated + 2).SetBody(BODYFUNC(ib) {
-  SlidingWindow window = WindowOf(ib);
-  if (AllOne(window.dilations) || !IsConstant(ib->input(1)) || !HasConvolutions(ib)) return {};
-  ShapeVector shape = ib->input(1)->GetShape();
-  for (int64_t i = 0; i < window.rank(); ++i) shape[2 + i] = window.Span(i).constant();
-  if (Product(Dims(shape.begin() + 2, shape.end())).constant() > 4 * kMostConvolutions) return {};
-  const NodePtr w = Rearranged(ib, ib->input(1), shape, [&](ShapeVector& index) {
-    for (int64_t i = 0; i < window.rank(); ++i) {
-      if (index[2 + i] % window.dilations[i] != 0) return false;
-      index[2 + i] /= window.dilations[i];
-    }
-    return true;
-  });
-  window.dilations.assign(window.rank(), 1);
-  return WholeConv(ib, ib->input(0), w, window);
-});
+REG_EXPANDER_FUNC("Conv")
+    .AsForm("with zeros between taps")
+    .SetOrder(kRestated + 2)
+    .SetBody(BODYFUNC(ib) {
+      SlidingWindow window = WindowOf(ib);
+      if (AllOne(window.dilations) || !IsConstant(ib->input(1)) || !HasConvolutions(ib)) return {};
+      ShapeVector shape = ib->input(1)->GetShape();
+      for (int64_t i = 0; i < window.rank(); ++i) shape[2 + i] = window.Span(i).constant();
+      if (Product(Dims(shape.begin() + 2, shape.end())).constant() > 4 * kMostConvolutions)
+        return {};
+      const NodePtr w = Rearranged(ib, ib->input(1), shape, [&](ShapeVector& index) {
+        for (int64_t i = 0; i < window.rank(); ++i) {
+          if (index[2 + i] % window.dilations[i] != 0) return false;
+          index[2 + i] /= window.dilations[i];
+        }
+        return true;
+      });
+      window.dilations.assign(window.rank(), 1);
+      return WholeConv(ib, ib->input(0), w, window);
+    });
 
 REG_EXPANDER_FUNC("Conv").AsForm("group by group").SetOrder(kRestated + 3).SetBody(BODYFUNC(ib) {
   const auto groups = ib->attr<int64_t>("groups");
@@ -169,33 +174,36 @@ REG_EXPANDER_FUNC("Conv").AsForm("at every position").SetOrder(kRestated + 5).Se
 // ---- Transposed convolutions ----
 
 // Zeros go between the elements of the input, and the kernel is turned round.
-REG_EXPANDER_FUNC("TransposedConvolution").AsForm("as Convolution").SetOrder(kBorrowed).SetBody(BODYFUNC(ib) {
-  NodePtr x = ib->input(0);
-  const auto groups = ib->attr<int64_t>("groups");
-  if (!IsConstant(ib->input(1)) || ib->input(1)->rank() != x->rank() || x->rank() < 3 ||
-      groups <= 0 || ib->input(1)->GetShape()[0] % groups != 0 || !HasConvolutions(ib)) {
-    return {};
-  }
-  SlidingWindow window = WindowOf(ib);
-  const ShapeVector own = ib->input(1)->GetShape();
-  ShapeVector shape = own;
-  shape[0] = own[1] * groups;
-  shape[1] = own[0] / groups;
-  const NodePtr w = Rearranged(ib, ib->input(1), shape, [&](ShapeVector& index) {
-    const int64_t filter = index[0];
-    index[0] = filter / own[1] * shape[1] + index[1];
-    index[1] = filter % own[1];
-    for (size_t i = 2; i < own.size(); ++i) index[i] = own[i] - 1 - index[i];
-    return true;
-  });
-  for (int64_t i = 0; i < window.rank(); ++i) {
-    const int64_t gap = std::exchange(window.strides[i], 1) - 1;
-    x = MergeWithNext(ib, PadAlong(ib, ib->Unsqueeze(x, 3 + i), 3 + i, 0, gap, 0), 2 + i);
-    window.before[i] = window.Span(i) - 1 - window.before[i];
-    window.after[i] = window.Span(i) - 1 - window.after[i] - gap;
-  }
-  return ib->Emit("Convolution", {x, w, ib->input(2)}, window.ToAttrs({{"groups", groups}}));
-});
+REG_EXPANDER_FUNC("TransposedConvolution")
+    .AsForm("as Convolution")
+    .SetOrder(kBorrowed)
+    .SetBody(BODYFUNC(ib) {
+      NodePtr x = ib->input(0);
+      const auto groups = ib->attr<int64_t>("groups");
+      if (!IsConstant(ib->input(1)) || ib->input(1)->rank() != x->rank() || x->rank() < 3 ||
+          groups <= 0 || ib->input(1)->GetShape()[0] % groups != 0 || !HasConvolutions(ib)) {
+        return {};
+      }
+      SlidingWindow window = WindowOf(ib);
+      const ShapeVector own = ib->input(1)->GetShape();
+      ShapeVector shape = own;
+      shape[0] = own[1] * groups;
+      shape[1] = own[0] / groups;
+      const NodePtr w = Rearranged(ib, ib->input(1), shape, [&](ShapeVector& index) {
+        const int64_t filter = index[0];
+        index[0] = filter / own[1] * shape[1] + index[1];
+        index[1] = filter % own[1];
+        for (size_t i = 2; i < own.size(); ++i) index[i] = own[i] - 1 - index[i];
+        return true;
+      });
+      for (int64_t i = 0; i < window.rank(); ++i) {
+        const int64_t gap = std::exchange(window.strides[i], 1) - 1;
+        x = MergeWithNext(ib, PadAlong(ib, ib->Unsqueeze(x, 3 + i), 3 + i, 0, gap, 0), 2 + i);
+        window.before[i] = window.Span(i) - 1 - window.before[i];
+        window.after[i] = window.Span(i) - 1 - window.after[i] - gap;
+      }
+      return ib->Emit("Convolution", {x, w, ib->input(2)}, window.ToAttrs({{"groups", groups}}));
+    });
 
 }  // namespace
 }  // namespace expander

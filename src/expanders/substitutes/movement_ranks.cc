@@ -11,8 +11,8 @@ namespace expander {
 namespace {
 
 // Applies the op being expanded to `x` along `axes` only, which `groups` has kept apart.
-using Step = std::function<NodePtrList(const NodePtr& x, const ShapeVector& axes,
-                                       const AxisGroups& groups)>;
+using Step =
+    std::function<NodePtrList(const NodePtr& x, const ShapeVector& axes, const AxisGroups& groups)>;
 
 // An op that treats each of `axes` of `x` on its own: all at once, or else one by one.
 NodePtrList AxisByAxis(const IrBuilder* ib, const NodePtr& x, const ShapeVector& axes,
@@ -56,11 +56,12 @@ EXPANDER_IN_ANOTHER_RANK("BroadcastTo").SetBody(BODYFUNC(ib) {
   const Dims own = Joined({Dims(shape.size() - ib->input(0)->rank(), 1), ib->input(0)->shape()});
   const ShapeVector grown = AxesWhere(shape.size(), [&](int64_t i) { return own[i] != shape[i]; });
   if (grown.empty()) return {ib->Reshape(ib->input(0), shape)};
-  return AxisByAxis(ib, ib->Reshape(ib->input(0), own), grown, [&](const NodePtr& x, auto& axes, auto& groups) {
-    const NodePtr merged = groups.Merged(ib, x);
-    return ib->EmitWhole("BroadcastTo", {merged},
-                         {{"shape", Regrouped(shape, axes, groups, merged->shape())}});
-  });
+  return AxisByAxis(
+      ib, ib->Reshape(ib->input(0), own), grown, [&](const NodePtr& x, auto& axes, auto& groups) {
+        const NodePtr merged = groups.Merged(ib, x);
+        return ib->EmitWhole("BroadcastTo", {merged},
+                             {{"shape", Regrouped(shape, axes, groups, merged->shape())}});
+      });
 });
 
 EXPANDER_IN_ANOTHER_RANK("StridedSlice").SetBody(BODYFUNC(ib) {

@@ -34,9 +34,9 @@ NodePtrList OnImages(const DefaultIrBuilder* ib) {
   if (window.rank() > 3 || (window.rank() == 2 && x->rank() == 4) || ib->attr("divisor")) return {};
   const auto pooled = [&](const NodePtr& input, const SlidingWindow& plane) -> NodePtrList {
     const Dims others = DimsBefore(input, -2);
-    const NodePtr image =
-        ib->Reshape(input, AxisGroups::Of(KindsWith(input->shape(), {input->rank() - 2, input->rank() - 1}), 4)
-                               ->Merged(input->shape()));
+    const NodePtr image = ib->Reshape(
+        input, AxisGroups::Of(KindsWith(input->shape(), {input->rank() - 2, input->rank() - 1}), 4)
+                   ->Merged(input->shape()));
     const NodePtrList y = WholePool(ib, image, plane);
     return y.empty() ? y : ReshapedTo(ib, y, Joined({others, DimsFrom(y.front(), 2)}));
   };
@@ -110,8 +110,8 @@ bool TakeStage(SlidingWindow& rest, SlidingWindow& stage, int64_t i, int64_t wid
   if (averages) return false;
   stage.size[i] = width;
   rest.size[i] = size - width + 1;
-  for (auto [all, own] : {std::pair(&rest.before[i], &stage.before[i]),
-                          std::pair(&rest.after[i], &stage.after[i])}) {
+  for (auto [all, own] :
+       {std::pair(&rest.before[i], &stage.before[i]), std::pair(&rest.after[i], &stage.after[i])}) {
     *own = Max(Min(*all, (width - 1) / 2), *all - (size - width));
     *all = *all - *own;
   }

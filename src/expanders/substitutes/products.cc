@@ -51,8 +51,8 @@ REG_EXPANDER_FUNC("MatMul").AsForm("one by one").SetOrder(kBorrowed + 1).SetBody
   NodePtrList stacks;
   for (const NodePtr& x : ib->inputs()) {
     const Dims matrix = DimsFrom(x, -2);
-    stacks.push_back(ib->Reshape(ib->BroadcastTo(x, Joined({batch, matrix})),
-                                 {count * matrix[0], matrix[1]}));
+    stacks.push_back(
+        ib->Reshape(ib->BroadcastTo(x, Joined({batch, matrix})), {count * matrix[0], matrix[1]}));
   }
   NodePtrList products;
   for (int64_t i = 0; i < count.constant(); ++i) {

@@ -95,19 +95,19 @@ NodePtrList ReductionInOtherRank(const DefaultIrBuilder* ib) {
   };
   using enum MetaOp;
   for (const MetaOp op :
-       {Abs,    Neg,    Floor,     Round,      Reciprocal, Sqrt,       Rsqrt,   Exp,
-        Log,    Erf,    Sin,       Cos,        Tanh,       Sinh,       Cosh,    IsInf,
-        IsNan,  Add,    Sub,       Mul,        Div,        Rem,        Maximum, Minimum,
-        Equal,  Greater, GreaterEqual, Less,   LessEqual,  LogicalAnd, LogicalOr, LogicalNot,
-        BitAnd, BitOr,  BitXor,    ShiftLeft,  ShiftRight, Fma,        Select,  Cast,
-        Bitcast}) {
+       {Abs,       Neg,        Floor,     Round,      Reciprocal, Sqrt,         Rsqrt,
+        Exp,       Log,        Erf,       Sin,        Cos,        Tanh,         Sinh,
+        Cosh,      IsInf,      IsNan,     Add,        Sub,        Mul,          Div,
+        Rem,       Maximum,    Minimum,   Equal,      Greater,    GreaterEqual, Less,
+        LessEqual, LogicalAnd, LogicalOr, LogicalNot, BitAnd,     BitOr,        BitXor,
+        ShiftLeft, ShiftRight, Fma,       Select,     Cast,       Bitcast}) {
     add(MetaOpStr[op], ElementwiseInOtherRank);
   }
   for (const char* op :
-       {"Acos", "Acosh",    "Asin",  "Asinh",   "Atan",        "Atanh",     "Ceil",      "Celu",
-        "Clip", "Elu",      "FloorMod", "Gelu", "HardSigmoid", "HardSwish", "LeakyRelu", "Mish",
-        "Pow",  "PRelu",    "Relu",  "Selu",    "Sigmoid",     "Sign",      "Silu",      "Softplus",
-        "Softsign", "Tan"}) {
+       {"Acos",      "Acosh", "Asin",     "Asinh",    "Atan", "Atanh",       "Ceil",
+        "Celu",      "Clip",  "Elu",      "FloorMod", "Gelu", "HardSigmoid", "HardSwish",
+        "LeakyRelu", "Mish",  "Pow",      "PRelu",    "Relu", "Selu",        "Sigmoid",
+        "Sign",      "Silu",  "Softplus", "Softsign", "Tan"}) {
     add(op, ElementwiseInOtherRank);
   }
   for (const char* op : {"ReduceSum", "ReduceProd", "ReduceMax", "ReduceMin", "ReduceMean",

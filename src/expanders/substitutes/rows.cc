@@ -61,7 +61,8 @@ NodePtr RowParameter(const IrBuilder* ib, size_t i, const Dims& row) {
   return Flattened(ib, ib->BroadcastTo(ib->Reshape(parameter, own), row));
 }
 
-NodePtr ScaledAndShifted(const IrBuilder* ib, NodePtr y, const NodePtr& scale, const NodePtr& bias) {
+NodePtr ScaledAndShifted(const IrBuilder* ib, NodePtr y, const NodePtr& scale,
+                         const NodePtr& bias) {
   if (scale) y = y * ib->Cast(scale, y->dtype());
   return bias ? y + ib->Cast(bias, y->dtype()) : y;
 }

@@ -57,7 +57,8 @@ inline std::vector<IndexRun> RunsOf(const ShapeVector& indices) {
 
 // How often `indices` repeat each of `length` elements in turn; 0 if they do anything else.
 inline int64_t RepeatsOf(const ShapeVector& indices, const SymInt& length) {
-  if (!length.is_constant() || length == 0 || std::ssize(indices) % length.constant() != 0) return 0;
+  if (!length.is_constant() || length == 0 || std::ssize(indices) % length.constant() != 0)
+    return 0;
   const int64_t times = std::ssize(indices) / length.constant();
   for (int64_t i = 0; i < std::ssize(indices); ++i) {
     if (indices[i] != i / times) return 0;

@@ -62,7 +62,8 @@ struct SlidingWindow {
 
   // One that takes each element as it is.
   static SlidingWindow Pointwise(int64_t rank) {
-    return {Dims(rank, 1), ShapeVector(rank, 1), ShapeVector(rank, 1), Dims(rank, 0), Dims(rank, 0)};
+    return {Dims(rank, 1), ShapeVector(rank, 1), ShapeVector(rank, 1), Dims(rank, 0),
+            Dims(rank, 0)};
   }
 
   // With one more axis in front, along which it is pointwise; or with one less.
