@@ -127,7 +127,7 @@ bool SymInt::Uses(const SymInt& symbol) const {
 SymInt SymInt::Substitute(
     const std::function<std::optional<SymInt>(const std::string&)>& lookup) const {
   if (!terms_) return *this;
-  SymInt sum = constant_;
+  std::vector<Term> sum = Polynomial::TermsOf(constant_);
   for (const Term& term : terms_->list) {
     SymInt product = term.coefficient;
     for (const AtomPtr& atom : term.factors) {
@@ -137,9 +137,9 @@ SymInt SymInt::Substitute(
               : Rebuild(atom->kind, atom->a.Substitute(lookup), atom->b.Substitute(lookup));
       product = product * (value ? *value : Polynomial::Of(atom));
     }
-    sum = sum + product;
+    for (Term& part : Polynomial::TermsOf(product)) sum.push_back(std::move(part));
   }
-  return sum;
+  return Polynomial::Sum(std::move(sum));
 }
 
 std::string SymInt::ToString() const {

@@ -1,11 +1,25 @@
 #include "kernel/body_builder.h"
 
+#include <algorithm>
+
 #include "expander/error.h"
 #include "kernel/accumulator.h"
 
 namespace expander {
+namespace {
 
 using Kind = Instr::Kind;
+
+// Passing this in makes one kernel of those that work on different slices of a buffer.
+Expr BaseOf(const Kernel& kernel, int buffer) {
+  const Instr& first = *std::ranges::find(kernel.instrs, buffer, &Instr::buffer);
+  const SymInt base = WithoutIndices(first.offset);
+  const bool is_part = !first.gathers() && Typical(kernel.CountOf(first.axes)) <=
+                                               Typical(kernel.buffers[buffer].elements) / 2;
+  return is_part || (base.min() >= 0 && base != 0) ? Argument(base) : 0;
+}
+
+}  // namespace
 
 BodyBuilder::BodyBuilder(const Kernel& kernel)
     : kernel_(kernel), ranges_(kernel), values_(kernel.instrs.size()) {
@@ -16,6 +30,7 @@ BodyBuilder::BodyBuilder(const Kernel& kernel)
     Name(kernel.axes[axis].index, Text("ix", axis));
   for (const KernelBuffer& buffer : kernel.buffers) {
     const auto slot = static_cast<int>(result_.arguments.size());
+    bases_.push_back(BaseOf(kernel, slot));
     result_.arguments.push_back(
         NewVariable({.name = Text("b", slot),
                      .type = buffer.dtype == DType::kBool ? DType::kU8 : buffer.dtype,
@@ -51,7 +66,8 @@ std::vector<InstrId> BodyBuilder::Missing(const std::vector<InstrId>& roots) con
 }
 
 Expr BodyBuilder::ElementOf(const Instr& access, const SymInt& offset) const {
-  return result_.arguments[access.buffer][offset];
+  const Expr& base = bases_[access.buffer];
+  return result_.arguments[access.buffer][base + (offset - base->index)];
 }
 
 void BodyBuilder::Emit(InstrId id, const Expr& condition) {
@@ -64,7 +80,12 @@ void BodyBuilder::Emit(InstrId id, const Expr& condition) {
   }
   if (instr.kind == Kind::kCheckedIndex) {
     Bind(id, Let(instr.symbol, 0));
-    CheckIndex(instr, ValueOf(instr.operands[0]), instr.guards, ValueOf(id));
+    // A fixed index is an offset too.
+    Expr index = ValueOf(instr.operands[0]);
+    const auto fixed = static_cast<int64_t>(index->bits);
+    if (index->kind == Expr::Kind::kConstant && std::in_range<int32_t>(fixed))
+      index = Converted(Argument(fixed), DType::kI64);
+    CheckIndex(instr, index, instr.guards, ValueOf(id));
   } else if (instr.combines()) {
     return Assign(TotalOf(id, 0), Evaluate(id));
   } else if (!Knows(id)) {

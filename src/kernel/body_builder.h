@@ -67,6 +67,8 @@ class BodyBuilder : public LoopBuilder {
   Expr Evaluate(InstrId id);
 
   ValueRanges ranges_;
+  // By buffer: where the part that the kernel works on starts.
+  std::vector<Expr> bases_;
   std::vector<Expr> values_;
   // What each `Bind` replaced.
   std::vector<std::pair<InstrId, Expr>> shadowed_;

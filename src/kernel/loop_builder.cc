@@ -95,14 +95,8 @@ void LoopBuilder::ReturnIf(const Expr& condition) {
 }
 
 void LoopBuilder::Resume(const Expr& counter, const Bounds& bounds, Body body) {
-  Add({Kind::kFor,
-       counter,
-       bounds.begin,
-       Collect(body),
-       {},
-       bounds.end,
-       bounds.step,
-       bounds.unroll});
+  const auto& [begin, end, step, unroll, whole_steps] = bounds;
+  Add({Kind::kFor, counter, begin, Collect(body), {}, end, step, unroll, whole_steps});
 }
 
 void LoopBuilder::For(const SymInt& symbol, const Bounds& bounds, Body body) {

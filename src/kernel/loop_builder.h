@@ -23,6 +23,7 @@ class LoopBuilder {
     Expr end;
     Expr step = 1;
     int unroll = 0;
+    bool whole_steps = false;
   };
 
   virtual ~LoopBuilder() = default;

@@ -73,6 +73,10 @@ Expr Literal(const ExprType& type, uint64_t bits) {
   return Expr({.kind = Expr::Kind::kConstant, .type = type, .bits = bits});
 }
 
+Expr Argument(const SymInt& size) {
+  return Expr({.kind = Expr::Kind::kArgument, .type = kIndexType, .index = size});
+}
+
 Expr Applied(MetaOp op, std::vector<Expr> operands) {
   const ExprType last = operands.back()->type;
   const ExprType type = IsTest(op) ? ExprType(DType::kBool, last.lanes) : last;

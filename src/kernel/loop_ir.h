@@ -92,6 +92,7 @@ class Expr {
   enum class Kind {
     kConstant,  // `bits`, which are 0 for a vector or a matrix.
     kIndex,     // `index`, over sizes and the symbols of variables.
+    kArgument,  // `index`, a size that is passed to the kernel even if it is a number.
     // `variable` at the operands; one more than it has dimensions picks a lane. With a type that is
     // not the variable's, it is what the bytes from that element on hold.
     kElement,
@@ -150,6 +151,7 @@ struct Expr::Node {
 
 Expr Literal(const ExprType& type, uint64_t bits = 0);
 inline Expr Always() { return Literal(DType::kBool, 1); }
+Expr Argument(const SymInt& size);
 Expr Applied(MetaOp op, std::vector<Expr> operands);
 // By `Cast` or `Bitcast`. A bool is cast to 0 or 1.
 Expr Converted(const Expr& value, ExprType type, MetaOp cast = MetaOp::Cast);
@@ -183,6 +185,8 @@ struct Stmt {
   Expr step;
   // If not 0, the loop runs at most so often, and is to be unrolled.
   int unroll = 0;
+  // Whether it stops as soon as less than a `step` is left.
+  bool whole_steps = false;
 };
 
 struct LoopKernel {

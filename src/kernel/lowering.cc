@@ -1,7 +1,7 @@
 #include "kernel/lowering.h"
 
 #include <algorithm>
-#include <map>
+#include <span>
 #include <unordered_map>
 #include <utility>
 
@@ -15,6 +15,8 @@ namespace expander {
 namespace {
 
 using enum MetaOp;
+
+constexpr int64_t kLargestSharedCopy = 1 << 14;
 
 // Builds one kernel.
 class Lowering {
@@ -33,12 +35,25 @@ class Lowering {
     return Finish();
   }
 
-  // Copies `from` into `to`, `shift` elements further along `axis`.
-  Kernel Copy(ValueId from, ValueId to, size_t axis = 0, const SymInt& shift = 0) && {
-    Dims index = AddAxes(ShapeOf(from), false);
-    const InstrId value = Read(from, {index});
-    if (shift != 0) index[axis] = index[axis] + shift;
-    Store(to, index, value);
+  // Copies `parts` into `to`, end to end along `axis` from `shift` on, and moves `shift` past them.
+  // One loop nest, as long as the longest, does them side by side.
+  Kernel Copy(std::span<const ValueId> parts, ValueId to, size_t axis, SymInt& shift) && {
+    Dims shape = ShapeOf(parts.front());
+    for (const ValueId part : parts) shape[axis] = Max(shape[axis], ShapeOf(part)[axis]);
+    const Dims index = AddAxes(shape, false);
+    for (const ValueId part : parts) {
+      const SymInt& length = ShapeOf(part)[axis];
+      Access at{index, length == shape[axis] ? Dims() : Dims{length - 1 - index[axis]}};
+      const InstrId value = Read(part, at);
+      at.index[axis] = at.index[axis] + std::exchange(shift, shift + length);
+      Store(to, at.index, value, at.guards);
+    }
+    return Finish();
+  }
+
+  Kernel Copy(ValueId from, ValueId to) && {
+    const Dims index = AddAxes(ShapeOf(from), false);
+    Store(to, index, Read(from, {index}));
     return Finish();
   }
 
@@ -178,18 +193,8 @@ class Lowering {
         for (size_t i = node.operands.size(); i-- > 0;) value = Overlay(node, i, at, {}, value);
         return *value;
       }
-      case Gather: {
-        const IndexCheck check{Describe(node),
-                               ShapeOf(node.operands[0])[AttrOf<size_t>(node, "axis")]};
-        // The check may be moved out of a loop that takes no step, and then must not report.
-        Dims guards = at.guards;
-        for (const SymInt& size : ShapeOf(id)) {
-          if (size.min() < 1) guards.push_back(size - 1);
-        }
-        return Gathered(
-            node, at,
-            builder_.CheckIndex(Operand(node, 1, at), DTypeOf(node.operands[1]), check, guards));
-      }
+      case Gather:
+        return Gathered(node, at);
       case Iota:
         return builder_.Index(at.index.front());
       case Sizes:
@@ -214,8 +219,25 @@ class Lowering {
     return builder_.Apply(op, DTypeOf(node.operands.back()), std::move(operands));
   }
 
-  // The index must be checked also where the element does not depend on it.
-  InstrId Gathered(const Operation& node, const Access& at, const SymInt& index) {
+  InstrId Gathered(const Operation& node, const Access& at) {
+    const SymInt& size = ShapeOf(node.operands[0])[AttrOf<size_t>(node, "axis")];
+    InstrId position = Operand(node, 1, at);
+    DType dtype = DTypeOf(node.operands[1]);
+    if (const Buffer& indices = buffers_[node.operands[1]];
+        indices.tensor && indices.elements == 1 && !IsUnsigned(dtype)) {
+      const int64_t fixed = indices.tensor.as<Tensor>().GetInt(0);
+      if (fixed >= -size.min() && fixed < size.min())
+        return Operand(node, 0, at, {fixed < 0 ? size + fixed : fixed});
+      position = builder_.Index(fixed);
+      dtype = DType::kI64;
+    }
+    // The check may be moved out of a loop that takes no step, and then must not report.
+    Dims guards = at.guards;
+    for (const SymInt& extent : ShapeOf(node.results.front())) {
+      if (extent.min() < 1) guards.push_back(extent - 1);
+    }
+    const SymInt index = builder_.CheckIndex(position, dtype, {Describe(node), size}, guards);
+    // The index must be checked also where the element does not depend on it.
     const InstrId value = Operand(node, 0, at, {index});
     const InstrId check = builder_.Index(index);
     const std::vector<InstrId> needed = Needed(kernel_, {value});
@@ -257,9 +279,13 @@ std::vector<Kernel> Lower(const Graph& graph, const Group& group, const Layouts&
   std::vector<Kernel> kernels;
   const auto axis = AttrOf<size_t>(root, "axis");
   SymInt shift;
-  for (const ValueId operand : root.operands) {
-    kernels.push_back(lowering().Copy(operand, result, axis, shift));
-    shift = shift + (*graph.type(operand).shape)[axis];
+  // A large part is worth a launch of its own, where the others cost it no tests.
+  const auto is_large = [&](ValueId id) { return buffers[id].elements.min() > kLargestSharedCopy; };
+  for (std::span rest(root.operands); !rest.empty();) {
+    const std::span most = rest.first(std::min(rest.size(), kMaxGroupTensors - 1));
+    const size_t count = std::max<size_t>(std::ranges::find_if(most, is_large) - most.begin(), 1);
+    kernels.push_back(lowering().Copy(rest.first(count), result, axis, shift));
+    rest = rest.subspan(count);
   }
   return kernels;
 }

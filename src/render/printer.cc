@@ -39,7 +39,7 @@ class Printer {
   Launch Print(const LoopKernel& kernel) && {
     PrintAll(kernel.body);
     Launch launch = kernel.launch;
-    launch.sizes = std::move(sizes_);
+    for (const auto& size : sizes_) launch.sizes.push_back(size.first);
     launch.source = dialect_.Source(kernel, launch, text_);
     return launch;
   }
@@ -83,8 +83,9 @@ class Printer {
         const std::string end = Of(statement.end);
         const std::string step = Bare(Of(statement.step));
         if (statement.unroll > 0) Line(dialect_.Unroll(statement.unroll));
-        Line("for (", statement.value.defined() ? Declaration(statement) : "", "; ", i, " < ", end,
-             "; ", i, " += ", step, ") {");
+        Line("for (", statement.value.defined() ? Declaration(statement) : "", "; ", i,
+             statement.whole_steps ? Text(" + ", step, " <= ") : " < ", end, "; ", i, " += ", step,
+             ") {");
         break;
       }
       case Stmt::Kind::kIf:
@@ -109,6 +110,8 @@ class Printer {
                                      : dialect_.Number(value->type.dtype, value->bits);
       case Expr::Kind::kIndex:
         return Index(value->index);
+      case Expr::Kind::kArgument:
+        return Size(value->index, value.operator->());
       case Expr::Kind::kElement: {
         const Variable& variable = *value->variable;
         if (operands.size() == variable.shape.size() && value->type != variable.type)
@@ -137,16 +140,19 @@ class Printer {
                            last->type.lanes, IsNumber(last)});
   }
 
+  // A `kArgument` shares its slot with no other, so the text does not depend on its value.
+  std::string Size(const SymInt& value, const Expr::Node* argument = nullptr) {
+    auto found = std::ranges::find(sizes_, std::pair(value, argument));
+    if (found == sizes_.end()) found = sizes_.emplace(found, value, argument);
+    return Text("s", found - sizes_.begin());
+  }
+
   // Whatever does not depend on a loop index becomes a size argument, so no name from the model is
   // printed, and the host does that arithmetic.
   std::string Index(const SymInt& value) {
     if (value.is_constant() && value.min() >= -INT32_MAX && value.max() <= INT32_MAX)
       return value.min() < 0 ? Text("(", value, ")") : Text(value);
-    if (!UsesIndex(value)) {
-      auto found = std::ranges::find(sizes_, value);
-      if (found == sizes_.end()) found = sizes_.insert(found, value);
-      return Text("s", found - sizes_.begin());
-    }
+    if (!UsesIndex(value)) return Size(value);
     if (value.kind() == SymInt::Kind::kSymbol) return Factor(value);
     // Each product of indices with its coefficient, by its text, so that outer axes come first.
     std::map<std::string, SymInt> terms;
@@ -198,7 +204,7 @@ class Printer {
   Dialect& dialect_;
   // The variables that symbols stand for, the innermost last.
   std::vector<const Variable*> in_scope_;
-  Dims sizes_;
+  std::vector<std::pair<SymInt, const Expr::Node*>> sizes_;
   std::string text_;
   size_t depth_ = 0;
 };

@@ -188,3 +188,19 @@ def test_interpreter_has_no_kernels(tmp_path):
     options = ("--backend", "interp", "-o", tmp_path)
     done = expander("emit", ROOT / "examples/softmax.xir", *options, status=1)
     assert "has no kernels" in done.stderr
+
+
+@pytest.mark.parametrize("backend", ["cpu", "vulkan", "metal"])
+def test_prints_each_level(tmp_path, backend):
+    model = "graph @main(%x: f32[n, 64]) { %y = ReduceMax(%x) {axis = [1]} return %y }"
+    path = write_model(tmp_path, model)
+
+    def printed(level):
+        return expander("emit", path, "--backend", backend, "--print", level).stdout
+
+    assert "Fused(%x)" in printed("fused")
+    assert "parallel ix0 < n\nreduced ix1 < 64\n" in printed("kernels")
+    assert "global f32 b0[64*n]" in printed("loops")
+    (source,) = emit(tmp_path, path, "--backend", backend).glob("kernel_*")
+    assert printed("source") == f'// {source.stem} for "y"\n{source.read_text()}'
+    assert "--output-dir or --print" in expander("emit", path, status=2).stderr

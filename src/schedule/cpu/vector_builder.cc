@@ -108,7 +108,7 @@ void VectorBuilder::VectorLoop(const std::vector<InstrId>& roots, const VectorRa
       step(range.copies);
       Assign(i, i + width);
     } else if (length.max() >= width) {
-      Resume(i, {{}, end - (width - 1), width}, [&] { step(range.copies); });
+      Resume(i, {.end = end, .step = width, .whole_steps = true}, [&] { step(range.copies); });
     }
     if (range.granule % width == 0) return;
     Resume(i, {{}, end, lanes_}, [&] {
