@@ -3,11 +3,13 @@
 #define EXPANDER_ONNX_NAMING_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "expander/graph.h"
 
 namespace expander::onnx_io {
@@ -18,32 +20,38 @@ class Naming {
  public:
   explicit Naming(const Graph& graph);
 
-  // Empty for an optional operand or result that is left out.
-  std::string OfValue(ValueId id) const { return id == kAbsent ? "" : value_names_[id]; }
+  // Empty for an optional operand or result that is left out. It holds until more is named.
+  std::string_view OfValue(ValueId id) const {
+    return id == kAbsent ? "" : std::string_view(text_).substr(spans_[id].start, spans_[id].length);
+  }
   void NameArgument(ValueId id);
   // Also names the node's results. Call it once for each node.
-  std::string NameNode(const Operation& node);
+  const std::string& NameNode(const Operation& node);
 
  private:
-  class Namespace {
-   public:
-    void Reserve(size_t count) { next_suffix_.reserve(count); }
-    bool Take(const std::string& name) { return next_suffix_.try_emplace(name, 1).second; }
-    std::string TakeLike(const std::string& wanted);
-
-   private:
-    absl::flat_hash_map<std::string, size_t> next_suffix_;
+  struct Span {
+    uint32_t start = 0;
+    uint32_t length = 0;
   };
 
   void NameSignature();
+  void Give(ValueId id, std::string_view name);
+  void GiveOwnName(ValueId id);
+  // Adds the suffix that sets it apart from every other name.
+  void MakeUnique(std::string& name);
 
   const Graph& graph_;
-  std::vector<std::string> value_names_;
+  // The names of all values, end to end.
+  std::string text_;
+  std::vector<Span> spans_;
   std::vector<bool> used_;
-  Namespace values_;
-  Namespace nodes_;
-  // The first kept node of each name.
-  absl::flat_hash_map<std::string_view, const Operation*> name_owners_;
+  std::vector<std::string> root_names_;
+  // The names that are given rather than made up. A node's maps to the first that has it.
+  absl::flat_hash_set<std::string_view> given_values_;
+  absl::flat_hash_map<std::string_view, const Operation*> given_nodes_;
+  // By the hash of a name: two that share a counter only skip some suffixes.
+  absl::flat_hash_map<size_t, size_t> next_suffix_;
+  std::string node_name_;
 };
 
 // The outputs' names, then "<input>_updated" for each update.

@@ -144,6 +144,14 @@ void Parse(std::string_view file, Message kind, std::string_view expected,
   }
 }
 
+void AppendHeader(std::string& message, int number, size_t length) {
+  std::array<uint8_t, 16> header{};
+  const uint32_t tag = static_cast<uint32_t>(number) << 3U | kDelimited;
+  const uint8_t* end = CodedOutputStream::WriteVarint64ToArray(
+      length, CodedOutputStream::WriteVarint32ToArray(tag, header.data()));
+  message.append(reinterpret_cast<const char*>(header.data()), end - header.data());
+}
+
 }  // namespace
 
 void Parse(std::string_view file, pb::ModelProto& model) {
@@ -170,11 +178,18 @@ std::vector<std::string_view> FieldsNumbered(std::string_view message, int numbe
 }
 
 std::string FieldHeader(int number, size_t length) {
-  std::array<uint8_t, 16> header{};
-  const uint32_t tag = static_cast<uint32_t>(number) << 3U | kDelimited;
-  uint8_t* end = CodedOutputStream::WriteVarint32ToArray(tag, header.data());
-  end = CodedOutputStream::WriteVarint64ToArray(length, end);
-  return {header.data(), end};
+  std::string header;
+  AppendHeader(header, number, length);
+  return header;
+}
+
+std::string Field(int number, std::string_view contents) {
+  return FieldHeader(number, contents.size()).append(contents);
+}
+
+void AppendField(std::string& message, int number, std::string_view contents) {
+  AppendHeader(message, number, contents.size());
+  message.append(contents);
 }
 
 }  // namespace expander::onnx_io

@@ -40,9 +40,8 @@ std::vector<std::string_view> FieldsNumbered(std::string_view message, int numbe
 
 // What precedes a string or message of `length` bytes.
 std::string FieldHeader(int number, size_t length);
-inline std::string Field(int number, std::string_view contents) {
-  return FieldHeader(number, contents.size()).append(contents);
-}
+std::string Field(int number, std::string_view contents);
+void AppendField(std::string& message, int number, std::string_view contents);
 
 }  // namespace expander::onnx_io
 

@@ -2,11 +2,12 @@
 // `ModelProto` of the whole is ever held. Nothing here depends on what an operator means.
 #include "onnx/writer.h"
 
+#include <algorithm>
 #include <filesystem>
-#include <set>
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "ir/graph_walk.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/ScopeExit.h"
@@ -41,6 +42,30 @@ Attr AsFloats(const Attr& value) {
                                            : Attr(value.as<double>());
 }
 
+// The fields of a message, in pieces, so that a large one is never copied as it grows.
+class Fields {
+ public:
+  void Add(int number, std::string_view contents) { AppendField(Last(), number, contents); }
+  void AddEncoded(std::string_view fields) { Last().append(fields); }
+
+  size_t size() const { return earlier_bytes_ + pieces_.back().size(); }
+  const std::vector<std::string>& pieces() const { return pieces_; }
+
+ private:
+  static constexpr size_t kPieceBytes = size_t{1} << 16;
+
+  std::string& Last() {
+    if (pieces_.back().size() >= kPieceBytes) {
+      earlier_bytes_ += pieces_.back().size();
+      pieces_.emplace_back().reserve(kPieceBytes + kPieceBytes / 64);
+    }
+    return pieces_.back();
+  }
+
+  std::vector<std::string> pieces_ = {""};
+  size_t earlier_bytes_ = 0;
+};
+
 // Serialises all of a graph but its weights, which it collects.
 class GraphWriter {
  public:
@@ -50,9 +75,10 @@ class GraphWriter {
         domains_(ValueOr<std::vector<std::string>>(graph.metadata, "domains")),
         opsets_{{std::string(kOnnxDomain), ValueOr(graph.metadata, kOpsetAttr, kDefaultOpset)}} {}
 
-  std::string WriteGraph() {
+  Fields WriteGraph() {
     const std::string name = graph_.name.empty() ? "main" : graph_.name;
-    std::string fields = WriteBlock(graph_.body, name) + WriteGraphHeader(graph_.metadata);
+    Fields fields = WriteBlock(graph_.body, name);
+fields.AddEncoded(WriteGraphHeader(graph_.metadata));
     const auto declared =
         ValueOr<std::vector<std::vector<std::string>>>(graph_.metadata, "output_dims");
     for (const auto [i, root] : llvm::enumerate(Roots(graph_))) {
@@ -60,18 +86,28 @@ class GraphWriter {
               Quoted(naming_.OfValue(root)), " is unknown");
       pb::ValueInfoProto info = InfoFor(root);
       if (i < declared.size()) RestoreDimNames(declared[i], info);
-      fields += Field(pb::GraphProto::kOutputFieldNumber, info.SerializeAsString());
+      fields.Add(pb::GraphProto::kOutputFieldNumber, info.SerializeAsString());
     }
     return fields;
   }
 
   // These are complete once the graph is written.
   std::string WriteHeader() const {
-    return WriteModelHeader(graph_.metadata, opsets_, {ops_.begin(), ops_.end()});
+    std::vector<std::string> ops;
+    ops.reserve(ops_.size());
+    for (const auto& [op, spelling] : ops_) ops.push_back(op);
+    std::ranges::sort(ops);
+    return WriteModelHeader(graph_.metadata, opsets_, ops);
   }
   const std::vector<Weight>& weights() const { return weights_; }
 
  private:
+  struct OpSpelling {
+ bool standard = false;
+ // Its type, domain and overload.
+ std::string fields;
+};
+
   static void RestoreDimNames(const std::vector<std::string>& names, pb::ValueInfoProto& info) {
     if (names.empty() || info.type().tensor_type().shape().dim_size() != std::ssize(names)) return;
     auto& dims = *info.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim();
@@ -82,27 +118,34 @@ class GraphWriter {
 
   pb::ValueInfoProto InfoFor(ValueId id) {
     pb::ValueInfoProto info;
-    info.set_name(naming_.OfValue(id));
+    info.set_name(std::string(naming_.OfValue(id)));
     if (graph_.type(id).dtype != DType::kUnknown) *info.mutable_type() = ToProto(graph_.type(id));
     return info;
   }
 
-  std::string InfoField(int number, ValueId id) {
-    return Field(number, InfoFor(id).SerializeAsString());
+  void AddInfo(Fields& fields, int number, ValueId id) {
+    fields.Add(number, InfoFor(id).SerializeAsString());
   }
 
   // All but the outputs.
-  std::string WriteBlock(const Block& block, const std::string& name) {
-    std::string fields = Field(pb::GraphProto::kNameFieldNumber, name);
+  Fields WriteBlock(const Block& block, const std::string& name) {
+    Fields fields;
+    fields.Add(pb::GraphProto::kNameFieldNumber, name);
     for (const ValueId argument : block.arguments) {
       naming_.NameArgument(argument);
-      fields += InfoField(pb::GraphProto::kInputFieldNumber, argument);
+      AddInfo(fields, pb::GraphProto::kInputFieldNumber, argument);
     }
+    // Used for one node after another, which spares its allocations.
+    std::string encoded;
     for (const Operation& node : block.nodes) {
       try {
-        fields += node.op == kConstantOp ? WriteConstant(node) : WriteNode(node);
+        if (node.op == kConstantOp) {
+          AddConstant(node, fields);
+        } else {
+          AddNode(node, encoded, fields);
+        }
         if (&block == &graph_.body && IsMeantToBeOverridden(node))
-          fields += InfoField(pb::GraphProto::kInputFieldNumber, node.results.front());
+          AddInfo(fields, pb::GraphProto::kInputFieldNumber, node.results.front());
       } catch (const Error&) {
         RethrowWithin(Describe(node));
       }
@@ -110,16 +153,13 @@ class GraphWriter {
     return fields;
   }
 
-  std::string WriteConstant(const Operation& node) {
+  void AddConstant(const Operation& node, Fields& fields) {
     naming_.NameNode(node);
-    Weight constant{naming_.OfValue(node.results.front()), AttrOf<Tensor>(node, "value")};
-    if (constant.name.empty()) return "";
-    if (RawSize(constant.value) >= kMinWeightBytes) {
-      weights_.push_back(std::move(constant));
-      return "";
-    }
-    return Field(pb::GraphProto::kInitializerFieldNumber,
-                 ToProto(constant.value, constant.name).SerializeAsString());
+    Weight constant{std::string(naming_.OfValue(node.results.front())), AttrOf<Tensor>(node, "value")};
+    if (constant.name.empty()) return;
+    if (RawSize(constant.value) >= kMinWeightBytes) return weights_.push_back(std::move(constant));
+    fields.Add(pb::GraphProto::kInitializerFieldNumber,
+               ToProto(constant.value, constant.name).SerializeAsString());
   }
 
   // Both a domain and an op type may hold dots, so the source's domains have the first say.
@@ -131,66 +171,74 @@ class GraphWriter {
     return found.empty() ? op.substr(0, op.rfind('.')) : found;
   }
 
-  std::string WriteNode(const Operation& node) {
+  const OpSpelling& SpellingOf(const Operation& node) {
+    if (const auto found = ops_.find(node.op); found != ops_.end()) return found->second;
     const std::string_view domain = DomainOf(node.op);
     Require(domain != node.op, "it has no ONNX form, and its name has no domain");
-    const bool standard = domain == kOnnxDomain;
+    opsets_.emplace(domain, ValueOr<int64_t>(node.attrs, kOpsetAttr, 1));
     const std::string type = node.op.substr(domain.size() + 1);
     const size_t colon = type.find(':');
-    pb::NodeProto& proto = node_;
-    proto.Clear();
-    const std::string node_name = naming_.NameNode(node);
-    proto.set_name(node_name);
-    proto.set_op_type(type.substr(0, colon));
-    if (!standard) proto.set_domain(std::string(domain));
-    opsets_.emplace(domain, ValueOr<int64_t>(node.attrs, kOpsetAttr, 1));
-    ops_.insert(node.op);
-    for (const ValueId operand : node.operands) proto.add_input(naming_.OfValue(operand));
-    // Its trip count and its condition are optional, but have to be listed.
-    while (node.op == "onnx.Loop" && proto.input_size() < 2) proto.add_input("");
-    for (const ValueId result : node.results) proto.add_output(naming_.OfValue(result));
-    for (const auto& [name, value] : node.attrs) {
-      if (name == kOpsetAttr || !value) continue;
-      const bool floats = standard && IsFloatAttribute(name);
-      *proto.add_attribute() = ToProto(floats ? AsFloats(value) : value,
-                                       name == kOwnOpsetAttr ? std::string(kOpsetAttr) : name);
-    }
+    OpSpelling op{domain == kOnnxDomain, Field(pb::NodeProto::kOpTypeFieldNumber, type.substr(0, colon))};
+    if (!op.standard) AppendField(op.fields, pb::NodeProto::kDomainFieldNumber, domain);
+    if (colon != std::string::npos) AppendField(op.fields, kNodeOverloadField, type.substr(colon + 1));
+    return ops_[node.op] = std::move(op);
+  }
 
-    std::string fields = proto.SerializeAsString();
-    if (colon != std::string::npos) fields += Field(kNodeOverloadField, type.substr(colon + 1));
+  void AddNode(const Operation& node, std::string& encoded, Fields& fields) {
+    const OpSpelling& op = SpellingOf(node);
+    const bool standard = op.standard;
+    const std::string& name = naming_.NameNode(node);
+    encoded.clear();
+    for (const ValueId id : node.operands)
+      AppendField(encoded, pb::NodeProto::kInputFieldNumber, naming_.OfValue(id));
+    // Its trip count and its condition are optional, but have to be listed.
+    for (size_t i = node.operands.size(); i < 2 && node.op == "onnx.Loop"; ++i)
+      AppendField(encoded, pb::NodeProto::kInputFieldNumber, "");
+    for (const ValueId id : node.results)
+      AppendField(encoded, pb::NodeProto::kOutputFieldNumber, naming_.OfValue(id));
+    AppendField(encoded, pb::NodeProto::kNameFieldNumber, name);
+    encoded += op.fields;
+    for (const auto& [key, value] : node.attrs) {
+      if (key == kOpsetAttr || !value) continue;
+      const bool floats = standard && IsFloatAttribute(key);
+      AppendField(encoded, pb::NodeProto::kAttributeFieldNumber,
+                  ToProto(floats ? AsFloats(value) : value, key == kOwnOpsetAttr ? std::string(kOpsetAttr) : key).SerializeAsString());
+    }
+    // Writing a sub-graph names other nodes.
+    const std::string owner = node.blocks.empty() ? "" : name;
     for (const Block& block : node.blocks) {
       if (block.name == kFunctionBlock) continue;
-      fields += Field(pb::NodeProto::kAttributeFieldNumber, WriteSubGraph(block, node_name));
+      AppendField(encoded, pb::NodeProto::kAttributeFieldNumber, WriteSubGraph(block, owner));
     }
-    fields = Field(pb::GraphProto::kNodeFieldNumber, fields);
+    fields.Add(pb::GraphProto::kNodeFieldNumber, encoded);
     // A reader can work out the types of standard ops by itself.
     for (const ValueId result : node.results) {
       if (standard || graph_.type(result).dtype == DType::kUnknown) continue;
       if (naming_.OfValue(result).empty()) continue;
-      fields += InfoField(pb::GraphProto::kValueInfoFieldNumber, result);
+      AddInfo(fields, pb::GraphProto::kValueInfoFieldNumber, result);
     }
-    return fields;
   }
 
   std::string WriteSubGraph(const Block& block, const std::string& owner) {
-    std::string fields = WriteBlock(block, Text(owner, "/", block.name));
+    Fields fields = WriteBlock(block, Text(owner, "/", block.name));
     for (const ValueId result : block.results) {
-      fields += InfoField(pb::GraphProto::kOutputFieldNumber, result);
+      AddInfo(fields, pb::GraphProto::kOutputFieldNumber, result);
     }
     pb::AttributeProto attribute;
     attribute.set_name(block.name);
     attribute.set_type(pb::AttributeProto::GRAPH);
-    return attribute.SerializeAsString() + Field(pb::AttributeProto::kGFieldNumber, fields);
+    std::string encoded =
+        attribute.SerializeAsString() + FieldHeader(pb::AttributeProto::kGFieldNumber, fields.size());
+    for (const std::string& piece : fields.pieces()) encoded += piece;
+    return encoded;
   }
 
   const Graph& graph_;
   Naming naming_;
   std::vector<std::string> domains_;
   Opsets opsets_;
-  std::set<std::string> ops_;
+  absl::flat_hash_map<std::string, OpSpelling> ops_;
   std::vector<Weight> weights_;
-  // Used for one node after another, which spares its allocations.
-  pb::NodeProto node_;
 };
 
 // All of an initializer's field that precedes its raw data.
@@ -238,14 +286,14 @@ std::string WriteExternalData(const std::vector<Weight>& weights, const fs::path
   return initializers;
 }
 
-void WriteFile(const std::string& path, const std::string& header, const std::string& graph,
+void WriteFile(const std::string& path, const std::string& header, const Fields& graph,
                const std::vector<Weight>& weights) {
   const size_t graph_size = graph.size() + InlineSize(weights);
   Require(header.size() + graph_size < kMaxMessageBytes,
           "even without its weights the model is past protobuf's limit of 2 GiB");
   WriteFileAtomically(path, [&](const ByteSink& sink) {
     sink(header + FieldHeader(pb::ModelProto::kGraphFieldNumber, graph_size));
-    sink(graph);
+    for (const std::string& piece : graph.pieces()) sink(piece);
     for (const Weight& weight : weights) {
       sink(InitializerPrefix(weight));
       WriteRawData(weight.value, sink);
@@ -257,19 +305,19 @@ void WriteFile(const std::string& path, const std::string& header, const std::st
 
 void WriteModel(const Graph& graph, const std::string& path, size_t max_file_bytes) {
   GraphWriter writer(graph);
-  const std::string fields = writer.WriteGraph();
+  Fields fields = writer.WriteGraph();
   const std::string header = writer.WriteHeader();
   if (header.size() + fields.size() + InlineSize(writer.weights()) <= max_file_bytes) {
     WriteFile(path, header, fields, writer.weights());
     return;
   }
   const fs::path data_path = UnusedDataPath(path);
-  const std::string initializers = WriteExternalData(writer.weights(), data_path);
+  fields.AddEncoded(WriteExternalData(writer.weights(), data_path));
   auto discard = llvm::make_scope_exit([&] {
     std::error_code ignored;
     fs::remove(data_path, ignored);
   });
-  WriteFile(path, header, fields + initializers, {});
+  WriteFile(path, header, fields, {});
   discard.release();
 }
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <string>
-#include <unordered_map>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "ir/graph_walk.h"
 #include "ir/shapes.h"
 #include "llvm/ADT/STLExtras.h"
@@ -22,7 +22,7 @@ class DeadCodeRemoval {
     Sweep(graph_.body);
     Renumber(graph_.body);
     for (Update& update : graph_.updates) update = {numbers_[update.input], numbers_[update.value]};
-    graph_.values = std::move(kept_);
+    Reorder();
   }
 
  private:
@@ -81,10 +81,7 @@ class DeadCodeRemoval {
   void Renumber(std::vector<ValueId>& ids) {
     for (ValueId& id : ids) {
       if (id == kAbsent) continue;
-      if (numbers_[id] == kAbsent) {
-        numbers_[id] = static_cast<ValueId>(kept_.size());
-        kept_.push_back(std::move(graph_.values[id]));
-      }
+      if (numbers_[id] == kAbsent) numbers_[id] = count_++;
       id = numbers_[id];
     }
   }
@@ -99,11 +96,22 @@ class DeadCodeRemoval {
     Renumber(block.results);
   }
 
+  // In place, since the values may take a large share of the memory.
+  void Reorder() {
+    for (ValueId id = 0; id < std::ssize(numbers_); ++id) {
+      for (ValueId to = 0; (to = numbers_[id]) != kAbsent && to != id;) {
+        std::swap(graph_.values[id], graph_.values[to]);
+        std::swap(numbers_[id], numbers_[to]);
+      }
+    }
+    graph_.values.resize(count_);
+  }
+
   Graph& graph_;
-  std::unordered_map<std::string, ValueId> definers_;
+  absl::flat_hash_map<std::string, ValueId> definers_;
   std::vector<bool> live_;
   std::vector<ValueId> numbers_;
-  std::vector<ValueInfo> kept_;
+  ValueId count_ = 0;
 };
 
 }  // namespace
