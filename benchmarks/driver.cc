@@ -67,7 +67,8 @@ int main() {
       for (int i = 0; i < kCalls; ++i) {
         if (!driver.Expand(op, operands).ok()) return 1;
       }
-      const std::chrono::duration<double, std::micro> time = std::chrono::steady_clock::now() - start;
+      const std::chrono::duration<double, std::micro> time =
+          std::chrono::steady_clock::now() - start;
       best = std::min(best, time.count() / kCalls);
     }
     std::printf("%s %.2f\n", op.c_str(), best);

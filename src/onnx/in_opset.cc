@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <numeric>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -108,6 +109,30 @@ Graph ExpandKeeping(const std::vector<std::string>& keep, const Graph& graph, co
   return result;
 }
 
+// Where every meta-op is legal, each can go on to its ONNX form at once, with no graph of meta-ops
+// in between. Nothing where that graph is wanted, or would tell better why an op is stuck.
+std::optional<Graph> ExpandPastMetaOps(const Graph& graph, const Target& target,
+                                       const Writability& writability, ExpandOptions options) {
+  const auto* predicate = target.is_legal.target<PurePredicate>();
+  if (predicate == nullptr || !predicate->takes_just_meta_ops || !target.dtypes.empty() ||
+      target.max_rank || options.explain || options.after_pass || !MustBeLegal(options)) {
+    return {};
+  }
+  const Target forms = target.WithPredicate([&](const Call& call) {
+    const Provenance* link = call.provenance.get();
+    while (link != nullptr && link->parent && !MetaOpNamed(link->step)) link = link->parent.get();
+    return link != nullptr && link->parent && writability.IsOnnxOp(call.op);
+  });
+  std::vector<std::string> notes;
+  const auto note =
+      std::exchange(options.note, [&](std::string_view line) { notes.emplace_back(line); });
+  options.obstacle = nullptr;
+  absl::StatusOr<Graph> result = Expand(graph, writability.Within(forms, {}), options);
+  if (absl::IsUnimplemented(result.status())) return {};
+  if (note) std::ranges::for_each(notes, note);
+  return ValueOrThrow(std::move(result));
+}
+
 // A model that keeps its opset keeps its IR version too, unless the user has named an opset.
 void SetVersions(Graph& result, const Target& target, int64_t opset, bool is_named) {
   if (opset == ValueOr<int64_t>(result.metadata, kOpsetAttr) && !is_named) return;
@@ -134,7 +159,9 @@ Graph ExpandInOpset(const Graph& graph, const Target& target, ExpandOptions opti
   // These are part of the target from here on, so that the opset has a say about them too.
   const std::vector<std::string> keep = std::exchange(options.keep, {});
   const Target device = writability.Within(target, keep);
-  Graph result = ExpandKeeping(keep, graph, device, options);
+  std::optional<Graph> at_once;
+  if (keep.empty()) at_once = ExpandPastMetaOps(graph, target, writability, options);
+  Graph result = at_once ? *std::move(at_once) : ExpandKeeping(keep, graph, device, options);
   MoveToOpset(result, opset);
 
   const bool writable = writability.IsWritable(result.body);

@@ -91,8 +91,8 @@ void Naming::GiveOwnName(ValueId id) {
 // A made-up name that ends like a suffix always gets another, so no two of them are equal.
 void Naming::MakeUnique(std::string& name) {
   const size_t length = name.size();
-  size_t& next =
-      next_suffix_.try_emplace(std::hash<std::string>()(name), HasSuffix(name) ? 1 : 0).first->second;
+  size_t& next = next_suffix_.try_emplace(std::hash<std::string>()(name), HasSuffix(name) ? 1 : 0)
+                     .first->second;
   do {
     name.resize(length);
     if (const size_t suffix = next++; suffix > 0) name.append("_").append(std::to_string(suffix));

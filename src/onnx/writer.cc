@@ -78,7 +78,7 @@ class GraphWriter {
   Fields WriteGraph() {
     const std::string name = graph_.name.empty() ? "main" : graph_.name;
     Fields fields = WriteBlock(graph_.body, name);
-fields.AddEncoded(WriteGraphHeader(graph_.metadata));
+    fields.AddEncoded(WriteGraphHeader(graph_.metadata));
     const auto declared =
         ValueOr<std::vector<std::vector<std::string>>>(graph_.metadata, "output_dims");
     for (const auto [i, root] : llvm::enumerate(Roots(graph_))) {
@@ -103,10 +103,10 @@ fields.AddEncoded(WriteGraphHeader(graph_.metadata));
 
  private:
   struct OpSpelling {
- bool standard = false;
- // Its type, domain and overload.
- std::string fields;
-};
+    bool standard = false;
+    // Its type, domain and overload.
+    std::string fields;
+  };
 
   static void RestoreDimNames(const std::vector<std::string>& names, pb::ValueInfoProto& info) {
     if (names.empty() || info.type().tensor_type().shape().dim_size() != std::ssize(names)) return;
@@ -155,7 +155,8 @@ fields.AddEncoded(WriteGraphHeader(graph_.metadata));
 
   void AddConstant(const Operation& node, Fields& fields) {
     naming_.NameNode(node);
-    Weight constant{std::string(naming_.OfValue(node.results.front())), AttrOf<Tensor>(node, "value")};
+    Weight constant{std::string(naming_.OfValue(node.results.front())),
+                    AttrOf<Tensor>(node, "value")};
     if (constant.name.empty()) return;
     if (RawSize(constant.value) >= kMinWeightBytes) return weights_.push_back(std::move(constant));
     fields.Add(pb::GraphProto::kInitializerFieldNumber,
@@ -178,9 +179,11 @@ fields.AddEncoded(WriteGraphHeader(graph_.metadata));
     opsets_.emplace(domain, ValueOr<int64_t>(node.attrs, kOpsetAttr, 1));
     const std::string type = node.op.substr(domain.size() + 1);
     const size_t colon = type.find(':');
-    OpSpelling op{domain == kOnnxDomain, Field(pb::NodeProto::kOpTypeFieldNumber, type.substr(0, colon))};
+    OpSpelling op{domain == kOnnxDomain,
+                  Field(pb::NodeProto::kOpTypeFieldNumber, type.substr(0, colon))};
     if (!op.standard) AppendField(op.fields, pb::NodeProto::kDomainFieldNumber, domain);
-    if (colon != std::string::npos) AppendField(op.fields, kNodeOverloadField, type.substr(colon + 1));
+    if (colon != std::string::npos)
+      AppendField(op.fields, kNodeOverloadField, type.substr(colon + 1));
     return ops_[node.op] = std::move(op);
   }
 
@@ -202,7 +205,9 @@ fields.AddEncoded(WriteGraphHeader(graph_.metadata));
       if (key == kOpsetAttr || !value) continue;
       const bool floats = standard && IsFloatAttribute(key);
       AppendField(encoded, pb::NodeProto::kAttributeFieldNumber,
-                  ToProto(floats ? AsFloats(value) : value, key == kOwnOpsetAttr ? std::string(kOpsetAttr) : key).SerializeAsString());
+                  ToProto(floats ? AsFloats(value) : value,
+                          key == kOwnOpsetAttr ? std::string(kOpsetAttr) : key)
+                      .SerializeAsString());
     }
     // Writing a sub-graph names other nodes.
     const std::string owner = node.blocks.empty() ? "" : name;
@@ -227,8 +232,8 @@ fields.AddEncoded(WriteGraphHeader(graph_.metadata));
     pb::AttributeProto attribute;
     attribute.set_name(block.name);
     attribute.set_type(pb::AttributeProto::GRAPH);
-    std::string encoded =
-        attribute.SerializeAsString() + FieldHeader(pb::AttributeProto::kGFieldNumber, fields.size());
+    std::string encoded = attribute.SerializeAsString() +
+                          FieldHeader(pb::AttributeProto::kGFieldNumber, fields.size());
     for (const std::string& piece : fields.pieces()) encoded += piece;
     return encoded;
   }

@@ -32,6 +32,9 @@ Target WithKeptOps(const Target& target, const std::vector<std::string>& keep) {
   });
 }
 
+// One in this many source nodes tells how large the result will be.
+constexpr size_t kSampledShare = 16;
+
 // A whole model may lie in the branch of one node.
 size_t NodeBudget(const Graph& graph) {
   constexpr size_t kNodesPerSourceValue = 200;
@@ -56,7 +59,10 @@ class Expansion {
     result_.output_names = source_.output_names;
     PinSizes();
     for (const ValueId input : source_.body.arguments) AddInput(input);
-    for (const Operation& node : source_.body.nodes) Walk(node, /*top_level=*/true);
+    for (const auto& [i, node] : llvm::enumerate(source_.body.nodes)) {
+      Walk(node, /*top_level=*/true);
+      if (i == source_.body.nodes.size() / kSampledShare) ReserveForTheRest();
+    }
     for (const auto& [name, output] : llvm::zip(source_.output_names, source_.body.results)) {
       result_.body.results.push_back(GraphEmitter::IdOf(Root(output, name)));
     }
@@ -84,6 +90,16 @@ class Expansion {
     return [this, told = std::set<std::string>()](std::string_view line) mutable {
       if (told.emplace(line).second) options_.note(line);
     };
+  }
+
+  // A list that doubles holds its items twice for a moment, which would be the peak of memory.
+  void ReserveForTheRest() {
+    constexpr size_t kMost = size_t{1} << 22;
+    const auto reserve = [&](auto& items) {
+      items.reserve(std::min(items.size() * (kSampledShare + 2), kMost));
+    };
+    reserve(result_.body.nodes);
+    reserve(result_.values);
   }
 
   void PinSizes() {
