@@ -9,6 +9,7 @@
 #include "ir/meta_op_table.h"
 #include "ir/shapes.h"
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/SaveAndRestore.h"
 #include "support/limits.h"
 
 namespace expander {
@@ -31,9 +32,10 @@ NodePtrList ExpandByDefinition(Emitter& emitter, Call call) {
 Attr ParameterValue(const ParamInfo& param, const Attr& value) {
   if (param.kind == ParamKind::kDType) return static_cast<int64_t>(value.as<DType>());
   const bool is_list = param.kind == ParamKind::kInts || param.kind == ParamKind::kSizes;
-  if (!is_list || !IsStatic(value.as<Dims>())) return value;
-  const auto items = value.as<ShapeVector>();
-  return Tensor::FromInts(DType::kI64, {std::ssize(items)}, items);
+  if (!is_list) return value;
+  const auto items = value.as<Dims>();
+  if (!IsStatic(items)) return value;
+  return Tensor::FromInts(DType::kI64, {std::ssize(items)}, StaticShape(items));
 }
 
 size_t OperandCount(const MetaOpInfo& info, const Call& call) {
@@ -152,7 +154,9 @@ NodePtrList Emitter::EmitCall(const Call& call) {
   Require(info.op_class != OpClass::kControlFlow, call.op, " needs an emitter with an EmitCall");
 
   const size_t count = OperandCount(info, call);
-  NodePtrList args(call.operands.begin(), call.operands.begin() + static_cast<ptrdiff_t>(count));
+  NodePtrList args;
+  args.reserve(count + info.params.size() + 1);
+  args.assign(call.operands.begin(), call.operands.begin() + static_cast<ptrdiff_t>(count));
   size_t next = count;
   for (const ParamInfo& param : info.params) {
     const auto given = call.attrs.find(param.name);
@@ -164,24 +168,23 @@ NodePtrList Emitter::EmitCall(const Call& call) {
     }
   }
   if (op == MetaOp::ReduceSum) args.push_back(EmitValue(false));  // skip_mode
-  return {Forward(*op, call, args, {})};
+  if (call.result_types.empty()) return {Forward(*op, call, args, {})};
+  const llvm::SaveAndRestore current(current_call_, &call);
+  return {EmitOp(*op, args, {})};
 }
 
 NodePtr Emitter::Forward(MetaOp op, Call call, const NodePtrList& args, const NodePtrDict& kargs) {
-  if (call.result_types.empty()) {
-    // A bare emitter may know too little of its nodes for the type rule; it then types them itself.
-    Call typed = call;
-    const absl::Status status = Catching([&] {
-      TakeParameters(op, typed, [](const NodePtr& node, bool /*as_sizes*/) {
-        const std::optional<Dims> contents = node->contents();
-        return node->GetValue() || !contents ? node->GetValue() : Attr(*contents);
-      });
-      if (InfoOf(op).rule != nullptr) InferResultType(op, typed);
+  // A bare emitter may know too little of its nodes for the type rule; it then types them itself.
+  Call typed = call;
+  const absl::Status status = Catching([&] {
+    TakeParameters(op, typed, [](const NodePtr& node, bool /*as_sizes*/) {
+      const std::optional<Dims> contents = node->contents();
+      return node->GetValue() || !contents ? node->GetValue() : Attr(*contents);
     });
-    if (status.ok()) call = std::move(typed);
-  }
-  const Call* outer = std::exchange(current_call_, &call);
-  const auto restore = llvm::make_scope_exit([&] { current_call_ = outer; });
+    if (InfoOf(op).rule != nullptr) InferResultType(op, typed);
+  });
+  if (status.ok()) call = std::move(typed);
+  const llvm::SaveAndRestore<const Call*> current(current_call_, &call);
   return EmitOp(op, args, kargs);
 }
 

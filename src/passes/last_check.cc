@@ -7,12 +7,14 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "emitter/targets/graph_calls.h"
 #include "emitter/targets/onnx_conventions.h"
 #include "expander/obstacle.h"
 #include "ir/graph_walk.h"
 #include "ir/shapes.h"
 #include "passes/obstacles.h"
+#include "support/hash.h"
 #include "support/status.h"
 #include "support/strings.h"
 
@@ -50,17 +52,46 @@ class LastCheck {
   void CheckBlock(const Block& block) {
     for (const Operation& node : block.nodes) {
       if (node.op != kConstantOp && node.op != kFusedOp) CheckOp(node);
-      if (node.op != kFusedOp) CheckTensors(node);
+      if (node.op != kFusedOp && limits_tensors_) CheckTensors(node);
       for (const Block& nested : node.blocks) {
         if (nested.name != kFunctionBlock) CheckBlock(nested);
       }
     }
   }
 
+  size_t LikenessOf(const Operation& node) const {
+    size_t hash = std::hash<std::string>()(node.op);
+    for (const ValueId id : node.operands) {
+      if (id == kAbsent) continue;
+      hash = MixHash(hash, calls_.IsConstant(id) ? id : kAbsent);
+      if (const std::optional<Dims>& shape = graph_.type(id).shape) {
+        for (const SymInt& dim : *shape)
+          hash = MixHash(hash, dim.is_constant() ? dim.constant() : -1);
+      }
+    }
+    return hash;
+  }
+
+  // Whether a pure predicate gives one answer for both.
+  bool AreAlike(const Operation& a, const Operation& b) const {
+    const auto alike = [&](ValueId x, ValueId y) {
+      return x == y || (x != kAbsent && y != kAbsent && !calls_.IsConstant(x) &&
+                        !calls_.IsConstant(y) && graph_.type(x) == graph_.type(y));
+    };
+    return a.op == b.op && a.attrs == b.attrs && b.blocks.empty() &&
+           std::ranges::equal(a.operands, b.operands, alike) &&
+           std::ranges::equal(a.results, b.results, alike);
+  }
+
   void CheckOp(const Operation& node) {
     if (node.op == MetaOpStr[MetaOp::Assign] || std::ranges::count(keep_, node.op) > 0) return;
+    const Operation*& last_legal = legal_[LikenessOf(node)];
+    if (last_legal != nullptr && AreAlike(*last_legal, node)) return;
     const Call call = calls_.Of(node);
-    if (target_.is_legal(call)) return;
+    if (target_.is_legal(call)) {
+      if (target_.is_pure() && node.blocks.empty()) last_legal = &node;
+      return;
+    }
     const std::string why = target_.why_not ? target_.why_not(call) : "";
     Add(node, {.cause = why.empty() ? Text("the target does not take ", node.op) : why,
                .line = target_.line_for ? target_.line_for(call) : node.op});
@@ -122,9 +153,12 @@ class LastCheck {
   const Target& target_;
   const std::vector<std::string>& keep_;
   GraphCalls calls_;
+  bool limits_tensors_ = !target_.dtypes.empty() || target_.max_rank || target_.static_sizes;
   // By value: whether it is an input or an output, and whether anything needs it.
   std::vector<bool> at_edge_;
   std::vector<bool> used_;
+  // By likeness: a node that the target was asked about, and took.
+  absl::flat_hash_map<size_t, const Operation*> legal_;
   Obstacles obstacles_;
 };
 

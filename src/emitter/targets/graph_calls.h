@@ -3,8 +3,8 @@
 #define EXPANDER_EMITTER_TARGETS_GRAPH_CALLS_H_
 
 #include <string>
-#include <unordered_map>
 
+#include "absl/container/flat_hash_map.h"
 #include "emitter/dialects.h"
 #include "expander/graph.h"
 #include "expander/target.h"
@@ -28,7 +28,7 @@ class GraphCalls {
   const Graph& graph_;
   std::string processor_;
   Dialects dialects_;
-  std::unordered_map<ValueId, Attr> constants_;
+  absl::flat_hash_map<ValueId, Attr> constants_;
 };
 
 }  // namespace expander
