@@ -111,7 +111,9 @@ class NodeView:
         for formal, operand in zip(formals, self.operands, strict=False):
             if formal.name.lower() == name and operand:
                 return operand.constant and as_list(numpy_helper.to_array(operand.constant))
-        declared = self.schema.attributes.get(name) if self.schema else None
+        # An attribute that came in a later opset has a default that means what went before.
+        newest = defs.get_schema(self.node.op_type).attributes if self.schema else {}
+        declared = (newest | self.schema.attributes).get(name) if self.schema else None
         if declared and declared.default_value.type:
             return as_list(helper.get_attribute_value(declared.default_value))
         rank = len(self.operands[0].shape)

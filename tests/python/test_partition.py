@@ -95,3 +95,36 @@ def test_a_piece_never_replaces_its_source(tmp_path):
     before = source.read_bytes()
     expander("partition", source, "-t", "onnx", "-o", tmp_path, status=1)
     assert source.read_bytes() == before
+
+
+def test_the_host_casts_what_a_device_without_casts_is_handed(tmp_path):
+    model = graph("a = MatMul(x, w) b = Exp(a) y = MatMul(b, w)")
+    chain = Chain(tmp_path, model, "@tensors f16\nonnx.MatMul\n", "--retype-io", "--check")
+    assert [ops_in(piece) for piece in chain.models] == [["MatMul"], ["Cast", "Exp", "Cast"], ["MatMul"]]
+    expected = run_in_ort(model, X)[0]
+    assert_same(chain(X.astype(np.float16)), [expected.astype(np.float16)], rtol=1e-2)
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("name", "lines", "on_host"),
+    [
+        ("greedy_loop", f"@include {SHARED}/targets/edge.target", "Loop"),
+        ("greedy_loop", f"@include {SHARED}/npu.target\n@without onnx.Loop", "Loop"),
+        ("bert", f"@include {SHARED}/targets/edge.target\n@without onnx.Gather", "Gather"),
+        ("bert", f"@include {SHARED}/npu.target\n@without onnx.Gather", "Gather"),
+    ],
+    ids=["loop, edge", "loop, npu", "no gather, edge", "no gather, npu"],
+)
+def test_a_model_agrees_when_its_pieces_are_chained(tmp_path, name, lines, on_host):
+    source = SHARED / "models" / name / "model.onnx"
+    model = onnx.load(source)
+    files = sorted(source.parent.glob("test_data_set_2/input_*.pb"))
+    inputs = [numpy_helper.to_array(onnx.load_tensor(file)) for file in files]
+    shapes = [f"--shape={i.name}={list(x.shape)}" for i, x in zip(model.graph.input, inputs, strict=True)]
+    chain = Chain(tmp_path, source, lines + "\n", *shapes)
+    assert "device" in chain.sides
+    assert len(chain.sides) <= 3
+    for side, piece in zip(chain.sides, chain.models, strict=True):
+        assert side == "host" or on_host not in ops_in(piece)
+    assert_same(chain(*inputs), run_in_ort(model, *inputs), rtol=1e-4, atol=1e-4)
