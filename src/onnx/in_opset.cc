@@ -168,10 +168,10 @@ Graph ExpandInOpset(const Graph& graph, const Target& target, ExpandOptions opti
   const bool any_op = !writable || !MustBeLegal(options) || TakesMetaOps(target);
   Target any_onnx_op = writability.AnyOnnxOp(target);
   if (!writable) {
-    if (MustBeLegal(options)) {
-      ThrowUnlessOk(CheckLegal(result, device, options));
-    } else {
+    if (!MustBeLegal(options)) {
       any_onnx_op = writability.AnyOnnxOp({});
+    } else if (!TakesMetaOps(target)) {
+      ThrowUnlessOk(CheckLegal(result, device, options));
     }
     const std::set<std::string> kept =
         KeptComposites(result, target, keep, options.partial, writability);

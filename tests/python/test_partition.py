@@ -122,7 +122,8 @@ def test_a_model_agrees_when_its_pieces_are_chained(tmp_path, name, lines, on_ho
     files = sorted(source.parent.glob("test_data_set_2/input_*.pb"))
     inputs = [numpy_helper.to_array(onnx.load_tensor(file)) for file in files]
     shapes = [f"--shape={i.name}={list(x.shape)}" for i, x in zip(model.graph.input, inputs, strict=True)]
-    chain = Chain(tmp_path, source, lines + "\n", *shapes)
+    # Nearly all of greedy_loop is its loop, and what comes before would be an island.
+    chain = Chain(tmp_path, source, lines + "\n", *shapes, "--min-nodes", 1)
     assert "device" in chain.sides
     assert len(chain.sides) <= 3
     for side, piece in zip(chain.sides, chain.models, strict=True):
