@@ -121,7 +121,7 @@ std::string LackingDType(const NodeView& node, const Schema& schema) {
     if (type == nullptr || type->dtype == DType::kUnknown || formals.empty()) return false;
     if (i >= formals.size() && !formals.back().variadic) return false;
     const Formal& formal = formals[std::min(i, formals.size() - 1)];
-    DType& shared = bound[static_cast<size_t>(formal.variable)];
+    DType& shared = bound[static_cast<unsigned char>(formal.variable)];
     if (formal.variable == 0 || shared == DType::kUnknown) shared = type->dtype;
     return !formal.Takes(type->dtype) || shared != type->dtype;
   };

@@ -100,7 +100,11 @@ def test_a_piece_never_replaces_its_source(tmp_path):
 def test_the_host_casts_what_a_device_without_casts_is_handed(tmp_path):
     model = graph("a = MatMul(x, w) b = Exp(a) y = MatMul(b, w)")
     chain = Chain(tmp_path, model, "@tensors f16\nonnx.MatMul\n", "--retype-io", "--check")
-    assert [ops_in(piece) for piece in chain.models] == [["MatMul"], ["Cast", "Exp", "Cast"], ["MatMul"]]
+    assert [ops_in(piece) for piece in chain.models] == [
+        ["MatMul"],
+        ["Cast", "Exp", "Cast"],
+        ["MatMul"],
+    ]
     expected = run_in_ort(model, X)[0]
     assert_same(chain(X.astype(np.float16)), [expected.astype(np.float16)], rtol=1e-2)
 
@@ -121,7 +125,9 @@ def test_a_model_agrees_when_its_pieces_are_chained(tmp_path, name, lines, on_ho
     model = onnx.load(source)
     files = sorted(source.parent.glob("test_data_set_2/input_*.pb"))
     inputs = [numpy_helper.to_array(onnx.load_tensor(file)) for file in files]
-    shapes = [f"--shape={i.name}={list(x.shape)}" for i, x in zip(model.graph.input, inputs, strict=True)]
+    shapes = [
+        f"--shape={i.name}={list(x.shape)}" for i, x in zip(model.graph.input, inputs, strict=True)
+    ]
     # Nearly all of greedy_loop is its loop, and what comes before would be an island.
     chain = Chain(tmp_path, source, lines + "\n", *shapes, "--min-nodes", 1)
     assert "device" in chain.sides
