@@ -4,11 +4,12 @@ import json
 
 import numpy as np
 import pytest
-from harness import expander, write_model
+from harness import SHARED, expander, needs_shared, write_model
 from onnx_files import assert_same, ops_in, parse, run_in_ort
 from target_check import assert_fits
 
 import onnx
+from onnx import numpy_helper
 
 X = np.linspace(-1, 1, 4, dtype=np.float32).reshape(2, 2)
 WEIGHT = "<float[2, 2] w = {1, 2, 3, 4}>"
