@@ -2,6 +2,7 @@
 #include "passes/last_check.h"
 
 #include <algorithm>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -20,11 +21,6 @@
 
 namespace expander {
 namespace {
-
-std::string TensorsLine(const std::vector<DType>& dtypes, std::optional<int64_t> max_rank) {
-  return Text("@tensors", dtypes.empty() ? "" : " ", Join(dtypes, " "),
-              max_rank ? Text(" rank<=", *max_rank) : "");
-}
 
 bool IsCast(const Operation& node) { return node.op == "Cast" || node.op == "onnx.Cast"; }
 
@@ -116,16 +112,8 @@ class LastCheck {
 
   bool CheckTensor(const Operation& node, ValueId id, bool any_dtype) {
     const TensorType& type = graph_.type(id);
-    std::vector<DType> dtypes = target_.dtypes;
-    if (!any_dtype && !dtypes.empty() && type.dtype != DType::kUnknown &&
-        type.dtype != DType::kNone && std::ranges::count(dtypes, type.dtype) == 0) {
-      dtypes.push_back(type.dtype);
-      const bool can_be_listed = DTypeNamed(NameOf(type.dtype)).has_value();
-      Add(node, {.cause = Text("the target has no tensors of ", type.dtype),
-                 .line = can_be_listed ? TensorsLine(dtypes, target_.max_rank) : ""});
-    } else if (type.shape && target_.max_rank && std::ssize(*type.shape) > *target_.max_rank) {
-      Add(node, {.cause = Text("the target has no tensors of rank ", type.shape->size()),
-                 .line = TensorsLine(dtypes, std::ssize(*type.shape))});
+    if (std::optional<Obstacle> misfit = TensorObstacle(target_, type, any_dtype)) {
+      Add(node, *std::move(misfit));
     } else if (type.shape && target_.static_sizes && !IsStatic(*type.shape)) {
       Add(node, {.cause = "the target needs fixed sizes, and these depend on data or on an input"});
     } else {

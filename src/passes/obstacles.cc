@@ -43,6 +43,25 @@ void AddFlag(const std::string& flag, std::vector<std::string>& flags) {
 
 }  // namespace
 
+std::optional<Obstacle> TensorObstacle(const Target& target, const TensorType& type,
+                                       bool any_dtype) {
+  std::vector<DType> dtypes = target.dtypes;
+  const auto line = [&](std::optional<int64_t> max_rank) {
+    return Text("@tensors", dtypes.empty() ? "" : " ", Join(dtypes, " "),
+                max_rank ? Text(" rank<=", *max_rank) : "");
+  };
+  if (!any_dtype && !dtypes.empty() && type.dtype != DType::kUnknown &&
+      type.dtype != DType::kNone && std::ranges::count(dtypes, type.dtype) == 0) {
+    dtypes.push_back(type.dtype);
+    const bool can_be_listed = DTypeNamed(NameOf(type.dtype)).has_value();
+    return Obstacle{.cause = Text("the target has no tensors of ", type.dtype),
+                    .line = can_be_listed ? line(target.max_rank) : ""};
+  }
+  if (!type.shape || !target.max_rank || std::ssize(*type.shape) <= *target.max_rank) return {};
+  return Obstacle{.cause = Text("the target has no tensors of rank ", type.shape->size()),
+                  .line = line(std::ssize(*type.shape))};
+}
+
 void Obstacles::Add(Obstacle obstacle) {
   const auto [entry, is_new] =
       positions_.try_emplace(Text(obstacle.cause, "\n", obstacle.line), all_.size());

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -15,6 +16,10 @@ namespace expander {
 
 // Followed by ops.
 inline constexpr std::string_view kKeepFlag = "--keep ";
+
+// The cause and the line, if the target has no tensors of this dtype or rank.
+std::optional<Obstacle> TensorObstacle(const Target& target, const TensorType& type,
+                                       bool any_dtype = false);
 
 class Obstacles {
  public:

@@ -14,27 +14,41 @@ bool HasExpander(const std::string& op) {
   return MetaOpNamed(op) || IrBuilderRegistry::Instance().HasOp(op);
 }
 
-// The line that would take the node as it is.
-std::string LineFor(const Operation& node, const GraphCalls& calls, const Target& target) {
-  if (!target.line_for) return node.op;
-  // A node that stays has lost the operands that were sequences.
-  return Catching([&] { return target.line_for(calls.Of(node)); }).value_or(node.op);
+// What the target has against an op, and the line that would take it.
+struct Objection {
+  std::string why;
+  std::string line;
+};
+
+Objection ObjectionTo(const Call& call, const Target& target) {
+  return {target.why_not ? target.why_not(call) : "",
+          target.line_for ? target.line_for(call) : call.op};
 }
 
-Obstacle ObstacleOf(const Stuck& stuck, const std::string& own_line, const FactNames& facts,
+Obstacle ObstacleOf(const Stuck& stuck, const Objection& own, const FactNames& facts,
                     const Target& target, Purpose purpose) {
   const Failure& failure = *stuck.failure;
   Obstacle obstacle{.cause = failure.explanation,
                     .example = stuck.Report(target.name),
-                    .nodes = {{stuck.provenance->source(), stuck.op, own_line}}};
-  if (failure.blamed) {
-    const std::string why = target.why_not ? target.why_not(*failure.blamed) : "";
-    obstacle.cause = why.empty() ? Text("the target does not take ", failure.blamed->op) : why;
+                    .nodes = {{stuck.provenance->source(), stuck.op, own.line}}};
+  // Where the target lists the op but not as it is here, that is what its owner can act on.
+  const bool is_listed = !own.why.empty() && own.line != stuck.op;
+  if (is_listed && obstacle.example.find(own.why) == std::string::npos) {
+    obstacle.example += Text("\n  ", own.why);
   }
-  if (purpose == Purpose::kExpand) {
-    obstacle.line =
-        failure.blamed && target.line_for ? target.line_for(*failure.blamed) : failure.cure;
-    if (!own_line.empty()) obstacle.flags.push_back(Text(kKeepFlag, stuck.op));
+  if (failure.blamed) {
+    const Objection inner = ObjectionTo(*failure.blamed, target);
+    obstacle.cause =
+        inner.why.empty() ? Text("the target does not take ", failure.blamed->op) : inner.why;
+    obstacle.line = target.line_for ? inner.line : failure.cure;
+  } else if (is_listed) {
+    obstacle.cause = own.why;
+    obstacle.line = own.line;
+  }
+  if (purpose == Purpose::kRun) {
+    obstacle.line.clear();
+  } else if (!own.line.empty() && !own.line.starts_with('@')) {
+    obstacle.flags.push_back(Text(kKeepFlag, stuck.op));
   }
   if (!HasExpander(stuck.op))
     obstacle.flags.emplace_back("--plugin with a library that defines it");
@@ -72,8 +86,12 @@ void ReportStuckOps(const Graph& graph, std::span<const Stuck> stuck_ops, const 
   const GraphCalls calls(graph, target);
   Obstacles obstacles;
   const auto add = [&](const Operation& node) {
-    obstacles.Add(ObstacleOf(*by_provenance.at(node.provenance.get()), LineFor(node, calls, target),
-                             facts, target, purpose));
+    // A node that stays has lost the operands that were sequences, and may be no valid call.
+    const Objection own = Catching([&] {
+                            return ObjectionTo(calls.Of(node), target);
+                          }).value_or(Objection{"", node.op});
+    obstacles.Add(
+        ObstacleOf(*by_provenance.at(node.provenance.get()), own, facts, target, purpose));
   };
   std::vector<const Operation*> followers;
   Facts needs = 0;

@@ -150,3 +150,37 @@ def test_the_report_tells_what_was_rewritten(tmp_path):
     rows = [line.split() for line in table.splitlines()]
     assert ["onnx.Softsign", "1", "0"] in rows
     assert rows[-2:] == [["all", "nodes", "2", "4"], ["bytes", "of", "weights", "0", "4"]]
+
+
+def test_stuck_nodes_are_grouped_by_cause_and_the_change_frees_them(tmp_path):
+    steps = " ".join(f"a{i} = Exp(x{i}) x{i + 1} = Sigmoid(a{i})" for i in range(30))
+    model = parse(f"g ({IMAGE} x0) => ({IMAGE} y) {{{steps} y = Sqrt(x30)}}")
+    text = "@formulas plain\nonnx.Add\nonnx.Div\nonnx.Neg\nonnx.Exp f16 rank=3\nonnx.Sqrt rank=2"
+    message, report = refusal(tmp_path, model, "-t", target_file(tmp_path, text))
+    assert len(message.splitlines()) < 20
+    assert sum(cause["count"] for cause in report["illegal"]) == 61
+    assert report["smallest_change"] == ["onnx.Exp f32 rank=4", "onnx.Sqrt rank=4"]
+    target = target_file(tmp_path, "\n".join([text, *report["smallest_change"]]))
+    assert_fits(export(tmp_path, model, "-t", target), target)
+
+
+def test_partial_reports_what_it_leaves(tmp_path):
+    model = write_model(tmp_path, parse(f"g ({IMAGE} x) => ({IMAGE} y) {{[e] y = Exp(x)}}"))
+    options = [
+        "-t",
+        target_file(tmp_path, "onnx.Neg"),
+        "--partial",
+        "--report",
+        tmp_path / "r.json",
+    ]
+    assert "left illegal: 1 node (onnx.Exp)" in expander("expand", model, *options).stderr
+    assert json.loads((tmp_path / "r.json").read_text())["status"] == "partial"
+
+
+def test_check_blames_an_overflow_and_not_the_mask_before_it(tmp_path):
+    model = parse("""g (float[2] x) => (float[2] y) <float[2] mask = {0, -1e9}, float big = {300}> {
+        [masked] m = Add(x, mask) [soft] s = Softmax(m) [scaled] t = Mul(s, big)
+        [square] q = Mul(t, t) [root] y = Sqrt(q)}""")
+    target = target_file(tmp_path, "@include onnx\n@tensors f16\n@formulas guarded")
+    message, _ = refusal(tmp_path, model, "-t", target, "--check")
+    assert 'the first to overflow f16 is node "square" (onnx.Mul)' in message

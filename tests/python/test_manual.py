@@ -92,7 +92,9 @@ def test_the_ir_page_describes_every_meta_op():
     assert [op for op in meta_ops if not re.search(rf"`{op}\b", tables)] == []
 
 
-@pytest.mark.parametrize("command", ["expand", "partition", "targets", "run", "test", "bench", "emit", "ops", "devices"])
+@pytest.mark.parametrize(
+    "command", ["expand", "partition", "targets", "run", "test", "bench", "emit", "ops", "devices"]
+)
 def test_the_cli_page_describes_every_option(command):
     options = set(re.findall(r"--[a-z-]+", expander(command, "--help").stdout)) - {"--output"}
     assert options <= set(re.findall(r"--[a-z-]+", (ROOT / "docs/cli.md").read_text()))

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <initializer_list>
+#include <optional>
 #include <string>
 
 #include "emitter/targets/onnx_conventions.h"
+#include "passes/obstacles.h"
 
 namespace expander {
 namespace {
@@ -64,11 +66,17 @@ Target WithinFacts(const Target& target, EdgeCasts casts) {
   Target within = target.WithPredicate([target, casts](const Call& call) {
     return target.is_legal(call) && Misfit(target, call, casts) == nullptr;
   });
-  within.why_not = [target, casts](const Call& call) {
+  const auto obstacle = [target, casts](const Call& call) {
     const TensorType* misfit = target.is_legal(call) ? Misfit(target, call, casts) : nullptr;
-    if (misfit == nullptr) return target.why_not ? target.why_not(call) : std::string();
-    if (Lacks(target, misfit->dtype)) return Text("the target has no tensors of ", misfit->dtype);
-    return Text("the target has no tensors of rank ", misfit->shape->size());
+    return misfit != nullptr ? TensorObstacle(target, *misfit) : std::nullopt;
+  };
+  within.why_not = [obstacle, why_not = target.why_not](const Call& call) {
+    const std::optional<Obstacle> found = obstacle(call);
+    return found ? found->cause : why_not ? why_not(call) : "";
+  };
+  within.line_for = [obstacle, line_for = target.line_for](const Call& call) {
+    const std::optional<Obstacle> found = obstacle(call);
+    return found ? found->line : line_for ? line_for(call) : call.op;
   };
   return within;
 }

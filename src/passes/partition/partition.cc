@@ -75,7 +75,7 @@ void CastEdges(Graph& graph, const std::map<std::string, DType>& dtypes) {
     return TensorType{found->second, graph.type(id).shape};
   };
   const auto cast = [&](ValueId from, ValueId to) {
-    return Operation{"Cast", {from}, {to}, {{"dtype", graph.type(to).dtype}}};
+    return Operation{"Cast", {from}, {to}, {{"dst_type", graph.type(to).dtype}}};
   };
   std::vector<Operation>& nodes = graph.body.nodes;
   for (ValueId& input : graph.body.arguments) {
