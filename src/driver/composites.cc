@@ -131,8 +131,11 @@ NodePtrList KeepStuck(Tracer& tracer, Call call, FailurePtr failure) {
   }
   PassOnNeeds(tracer, results, stuck.failure->needs);
   tracer.trace().stuck_ops().push_back(std::move(stuck));
-  for (const NodePtr& result : results)
+  for (const NodePtr& result : results) {
     Traced(result).follows_stuck_op = !result->type().is_known();
+    // It may have taken one over from sizes that cannot be computed, but is reported by itself.
+    Traced(result).failure = nullptr;
+  }
   return results;
 }
 

@@ -200,11 +200,7 @@ TraceBlock TraceRegion(Tracer& tracer, const std::string& name, const Region& re
     for (const NodePtr& result : region.body(block.arguments)) {
       block.results.push_back(tracer.Computed(result));
     }
-    // The owner has to learn of a failure in a step that no result uses, but that must be there.
-    if (const FailurePtr failure = trace.FailureSince({}, {}); failure && !block.results.empty()) {
-      block.results.front() = trace.NewNode(block.results.front()->type());
-      Traced(block.results.front()).failure = failure;
-    }
+    block.failure = trace.FailureSince({}, block.results);
   });
   return block;
 }

@@ -23,6 +23,8 @@ struct TraceBlock {
   NodePtrList arguments;
   std::vector<Step> steps;
   NodePtrList results;
+  // Of a result, or of a step that no result uses but that must be there.
+  FailurePtr failure;
 };
 
 struct Step {

@@ -201,7 +201,7 @@ NodePtrList Tracer::Append(Call call, std::vector<TraceBlock> blocks, FailurePtr
   ForEachSymbolicSize(call.attrs, [&](const SymInt& size) { facts |= symbols().FactsOf(size); });
   if (!failure) failure = FailureOf(call.operands);
   for (const TraceBlock& block : blocks) {
-    if (!failure) failure = FailureOf(block.results);
+    if (!failure) failure = block.failure;
     for (const NodePtr& result : block.results) facts |= Traced(result).facts;
     call.assigns |= AnyAssigns(block.steps);
   }
