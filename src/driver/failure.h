@@ -21,6 +21,8 @@ struct Failure {
   Facts needs = 0;
   // The op that the target would have to take.
   std::optional<Call> blamed;
+  // That op is one with which sizes are computed, which no other way of their user can do without.
+  bool spells_sizes = false;
 };
 using FailurePtr = std::shared_ptr<const Failure>;
 

@@ -38,6 +38,7 @@ std::string At(const Call& call, std::string_view what) { return Text(ChainOf(ca
 }  // namespace
 
 void Search::BeginSourceOp(const Call& call) {
+  source_op_ = call.op;
   if (stack_.empty()) dead_ends_ = {};
   if (!explain_ || trace_.typing) return;
   explained_.clear();
@@ -90,15 +91,25 @@ Search::Attempt Search::ExpandMetaOp(const Call& call) {
   const Expanders expanders = FindExpanders(call.op, target_.processor);
   const DeadEnds::Mark mark = dead_ends_.mark();
   Facts needs = 0;
+  FailurePtr first;
   const auto losers = [&](const Candidate&, const Attempt& attempt, const Trace::Tail&) {
     needs |= attempt.failure->needs;
+    if (!first) first = attempt.failure;
   };
   if (auto results = Choose(CandidatesFor(call, expanders, target_, /*typing=*/false), losers)) {
     dead_ends_.NoteSuccess(mark);
     return {*std::move(results)};
   }
-  dead_ends_.NoteFailure(mark, kind,
-                         needs == 0 && !HasRegion(call) ? std::optional(key) : std::nullopt);
+  // No format has an op for sizes, so what is missing is one that spells them out.
+  const bool for_sizes =
+      first && first->blamed && (call.op == MetaOpStr[MetaOp::Sizes] || first->spells_sizes);
+  const bool is_final = needs == 0 && !HasRegion(call) && !for_sizes;
+  dead_ends_.NoteFailure(mark, kind, is_final ? std::optional(key) : std::nullopt);
+  if (for_sizes) {
+    auto failure = std::make_shared<Failure>(*first);
+    failure->spells_sizes = true;
+    return {.failure = std::move(failure)};
+  }
   return {.failure = Illegal(call, stack_.top().wanted, needs)};
 }
 
@@ -223,7 +234,8 @@ Search::Attempt Search::Try(const Candidate& candidate) {
 // Blames the op's form where the source is in the form's dialect, since the target will be too.
 FailurePtr Search::Illegal(const Call& call, const std::optional<Call>& form, Facts needs) const {
   const std::string chain = ChainOf(call);
-  const bool blame_form = form && chain.starts_with(form->op.substr(0, form->op.find('.') + 1));
+  const std::string& source = chain.starts_with(MetaOpStr[MetaOp::Sizes]) ? source_op_ : chain;
+  const bool blame_form = form && source.starts_with(form->op.substr(0, form->op.find('.') + 1));
   const Call& blamed = blame_form ? *form : call;
   std::string reason = target_.why_not ? target_.why_not(blamed) : "";
   if (reason.empty()) reason = Text("the target does not take ", blamed.op);

@@ -61,6 +61,8 @@ class Search {
   absl::flat_hash_set<std::string> explained_;
   CallStack stack_;
   DeadEnds dead_ends_;
+  // The latest. Sizes that a kept op takes are spelled outside its chain.
+  std::string source_op_;
 };
 
 }  // namespace expander

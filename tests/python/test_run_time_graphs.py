@@ -203,6 +203,17 @@ def test_a_refusal_names_the_flag_that_helps(tmp_path, signature, body, flag, va
     expander("expand", path, *options, flag, value)
 
 
+def test_a_target_that_cannot_join_sizes_is_told_so(tmp_path):
+    body = """shape = Shape(x)  order = Concat <axis = 0> (v1, v0)  to = Gather(shape, order)
+        r = Reshape(x, to)  back = Unsqueeze(last, v0)  flat = Reshape(r, back)  y = Relu(flat)"""
+    path = write_model(tmp_path, graph("(float[m, n] x) => (float[k] y)", body))
+    ops = ["Add", "Cast", "Equal", "Max", "Mul", "ReduceSum", "Reshape", "Shape", "Slice", "Loop"]
+    options = ["--target", write_target(tmp_path, ops), "-o", tmp_path / "out.onnx"]
+    message = expander("expand", path, *options, status=1).stderr
+    assert 'add "onnx.' in message
+    assert 'add "Sizes' not in message
+
+
 def test_taking_an_ill_typed_branch_is_an_error(tmp_path):
     model = graph(*CASES["ill_typed_branch"][:2])
     files = write_tensors(tmp_path, "input", [floats(4), YES])
