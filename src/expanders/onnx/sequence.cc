@@ -220,11 +220,25 @@ NodePtrList At(const IrBuilder* ib, const NodePtrList& members) {
 
 REG_EXPANDER_FUNC("onnx.SequenceAt").Takes("sequence, position").SetBody(Reading(At));
 
-NodePtrList Join(const IrBuilder* ib, const NodePtrList& members) {
+// A run that turns out to hold no tensor need not have the sizes that Concat would ask of it.
+bool MayDifferWhereEmpty(const IrBuilder* ib, const NodePtrList& members, Dims common) {
+  if (!ib->attr<bool>("new_axis")) {
+    common[NormalizeAxis(ib->attr<int64_t>("axis"), std::ssize(common))] = 0;
+  }
+  const auto may_be_empty = [&](const NodePtr& run) { return CountOf(ib, {run}).min() <= 0; };
+  return std::ranges::count(common, SymInt(kVaries)) > 0 &&
+         std::ranges::any_of(members, may_be_empty);
+}
+
+NodePtrList Join(const IrBuilder* ib, NodePtrList members) {
   Require(!members.empty(), "the sequence is empty");
+  if (CountOf(ib, members) != 0) {
+    std::erase_if(members, [&](const NodePtr& member) { return CountOf(ib, {member}) == 0; });
+  }
   const bool new_axis = ib->attr<bool>("new_axis");
-  if (std::ranges::any_of(members, IsRagged)) {
-    const std::optional<TensorType> common = CommonType(members);
+  const std::optional<TensorType> common = CommonType(members);
+  if (std::ranges::any_of(members, IsRagged) ||
+      (common && MayDifferWhereEmpty(ib, members, *common->shape))) {
     Require(common.has_value(), "expected tensors of one dtype and rank");
     const RaggedRun run = RaggedRun::Of(ib, members, *common);
     const auto axis = ib->attr<int64_t>("axis");

@@ -37,7 +37,10 @@ class Sample:
 def generate(seed):
     random = np.random.default_rng(seed)
     b = Builder(random, OPSETS[seed % len(OPSETS)])
-    symbols = {name: random.integers(1, 7, DATA_SETS) for name in ("n", "m", "k")}
+    symbols = {
+        name: random.choice([0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 6, 7], DATA_SETS)
+        for name in ("n", "m", "k")
+    }
     inputs = {}
     for _ in range(b.integer(1, 3)):
         shape = [b.choice("n", "m", "k", 1, 2, 3) for _ in range(b.integer(1, 4))]
@@ -105,12 +108,13 @@ def compare(seeds, backend, folder):
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("seeds", type=int, nargs="*", help="these instead of --count from --first")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=5000)
     parser.add_argument("--backend", default="interp")
     parser.add_argument("--keep", type=Path, help="a folder in which the cases stay")
     args = parser.parse_args()
-    seeds, totals = range(args.first, args.first + args.count), Counter()
+    seeds, totals = args.seeds or range(args.first, args.first + args.count), Counter()
     for start in range(0, len(seeds), BATCH):
         with tempfile.TemporaryDirectory() as scratch:
             folder = (args.keep or Path(scratch)) / str(seeds[start])

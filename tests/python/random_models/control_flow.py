@@ -4,7 +4,7 @@ import numpy as np
 
 from onnx import helper
 
-from . import tensor_ops
+from . import layers, tensor_ops
 from .builder import DATA_SETS, UnfitError
 from .tensor_ops import RANKED, is_exact, is_filled, some_size
 
@@ -116,4 +116,13 @@ def sequence(b):
     return b.op("ConcatFromSequence", members, axis=b.choice(0, 0, -1), new_axis=b.choice(0, 0, 1))
 
 
-PROPOSALS = [*tensor_ops.PROPOSALS, branch, branch, loop, scan, sequence, sequence]
+PROPOSALS = [
+    *tensor_ops.PROPOSALS,
+    *layers.PROPOSALS,
+    branch,
+    branch,
+    loop,
+    scan,
+    sequence,
+    sequence,
+]
