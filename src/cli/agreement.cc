@@ -27,6 +27,8 @@ std::set<DType> HalvesIn(const Graph& graph) {
 }  // namespace
 
 Agreement::Agreement(const Graph& source, const std::vector<const Graph*>& chain) {
+  constexpr size_t kNodesOfADeepModel = 100;
+  deep_ = SizeOf(source).nodes >= kNodesOfADeepModel;
   const std::set<DType> own = HalvesIn(source);
   for (const Graph* graph : chain) {
     for (const DType dtype : HalvesIn(*graph)) {
@@ -65,7 +67,9 @@ std::optional<Divergence> Agreement::Compare(const Tensor& actual, const Tensor&
     mean += std::abs(value) / static_cast<double>(expected.size());
   }
   const double rtol = dtype == DType::kF64 ? 1e-6 : 1e-4;
-  const Tolerance tolerance = coarse_ ? Tolerance{0, 3e-2 * largest} : Tolerance{rtol, rtol * mean};
+  const Tolerance tolerance = coarse_ ? Tolerance{0, 3e-2 * largest}
+                              : deep_ ? Tolerance{0, rtol * largest}
+                                      : Tolerance{rtol, rtol * mean};
   const DType shown = dtype == DType::kF64 ? dtype : DType::kF32;
   const auto difference = Difference(Tensor::FromDoubles(shown, expected.shape(), values),
                                      expected.Converted(shown), tolerance);

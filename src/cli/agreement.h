@@ -29,6 +29,8 @@ class Agreement {
   std::optional<DType> narrowed_to_;
   // Somewhere a value is rounded to 16 bits or fewer, so the least change may move it a step.
   bool coarse_ = false;
+  // Layer after layer spreads the rounding errors of the largest values over all the others.
+  bool deep_ = false;
 };
 
 }  // namespace expander::cli
