@@ -8,8 +8,6 @@
 
 namespace expander {
 
-using Kind = Stmt::Kind;
-
 Expr LoopBuilder::NewVariable(Variable variable) {
   if (const int earlier = uses_of_name_[variable.name]++) variable.name += Text("_", earlier);
   const ExprType type = variable.type;
@@ -20,7 +18,7 @@ Expr LoopBuilder::NewVariable(Variable variable) {
 
 Expr LoopBuilder::Declare(Variable variable, const Expr& value) {
   Expr target = NewVariable(std::move(variable));
-  Add({Kind::kLet, target, value});
+  Add({Stmt::Kind::kLet, target, value});
   return target;
 }
 
@@ -68,7 +66,7 @@ void LoopBuilder::Advance(const Expr& view, const Expr& elements) {
 }
 
 void LoopBuilder::Call(Intrinsic intrinsic, std::vector<Expr> operands) {
-  Add({.kind = Kind::kCall, .value = Invoke(intrinsic, {}, std::move(operands))});
+  Add({.kind = Stmt::Kind::kCall, .value = Invoke(intrinsic, {}, std::move(operands))});
 }
 
 std::vector<Stmt> LoopBuilder::Collect(Body body) {
@@ -79,24 +77,24 @@ std::vector<Stmt> LoopBuilder::Collect(Body body) {
 
 void LoopBuilder::Scope(Body body) {
   std::vector<Stmt> inner = Collect(body);
-  if (std::ranges::count(inner, Kind::kLet, &Stmt::kind) > 0)
-    return Add({.kind = Kind::kBlock, .body = std::move(inner)});
+  if (std::ranges::count(inner, Stmt::Kind::kLet, &Stmt::kind) > 0)
+    return Add({.kind = Stmt::Kind::kBlock, .body = std::move(inner)});
   std::ranges::move(inner, std::back_inserter(result_.body));
 }
 
 void LoopBuilder::If(const Expr& condition, Body body, Body otherwise) {
   if (condition->kind == Expr::Kind::kConstant)
     return Scope(condition->bits != 0 ? body : otherwise);
-  Add({Kind::kIf, {}, condition, Collect(body), Collect(otherwise)});
+  Add({Stmt::Kind::kIf, {}, condition, Collect(body), Collect(otherwise)});
 }
 
 void LoopBuilder::ReturnIf(const Expr& condition) {
-  If(condition, [&] { Add({Kind::kReturn}); });
+  If(condition, [&] { Add({Stmt::Kind::kReturn}); });
 }
 
 void LoopBuilder::Resume(const Expr& counter, const Bounds& bounds, Body body) {
   const auto& [begin, end, step, unroll, whole_steps] = bounds;
-  Add({Kind::kFor, counter, begin, Collect(body), {}, end, step, unroll, whole_steps});
+  Add({Stmt::Kind::kFor, counter, begin, Collect(body), {}, end, step, unroll, whole_steps});
 }
 
 void LoopBuilder::For(const SymInt& symbol, const Bounds& bounds, Body body) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "expander/error.h"
 #include "kernel/loop_ir.h"
 
 namespace expander {

@@ -58,7 +58,7 @@ TEST_P(CpuScheduleThreads, Columns) {
   ExpectAgreement("%x: f64[n, 21]", "%y = Cumulate(%x) {axis = 0, combine = \"add\"}");
 }
 
-TEST_P(CpuScheduleThreads, Squares) {
+TEST_P(CpuScheduleThreads, Transposes) {
   for (const char* dtype : {"f32", "f16", "i8", "i64", "bool"}) {
     ExpectAgreement(Text("%x: ", dtype, "[2, n, 131]"), "%y = Transpose(%x) {perm = [0, 2, 1]}", 0);
   }

@@ -12,6 +12,7 @@ constexpr int64_t kStrip = 4096;
 constexpr int64_t kStripWithTotals = 256;
 // Below this many elements, a kernel is not worth the longer source of interleaved vectors.
 constexpr int64_t kSmallKernel = 1024;
+constexpr size_t kManyStores = 8;
 
 }  // namespace
 
@@ -113,7 +114,8 @@ VectorRange StripPlan::RangeFor(const std::vector<InstrId>& roots) const {
   const bool combines =
       std::ranges::any_of(roots, [&](InstrId id) { return kernel_[id].combines(); });
   copies = length <= 48 ? 4 : (length <= 128 ? 2 : 1);
-  if (length < 8 && !combines) copies = 1;
+  // Many stores keep the machine as busy as copies would.
+  if ((length < 8 && !combines) || kernel_.Stores().size() > kManyStores) copies = 1;
   while (copies > 1 && copies * lanes > lane->extent.max()) copies /= 2;
   return copied;
 }
