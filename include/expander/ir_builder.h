@@ -95,6 +95,8 @@ class IrBuilder {
   size_t num_results() const;
   // The opset in which ONNX forms are to be written.
   int64_t onnx_opset() const;
+  // Whether the target has tensors of `dtype`. A way that only widens is of no use without.
+  bool TargetHolds(DType dtype) const;
   // `return ib->Decline("why");` declines with a reason that errors and `--explain` show.
   NodePtrList Decline(std::string reason) const;
 

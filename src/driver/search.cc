@@ -148,7 +148,12 @@ std::optional<NodePtrList> Search::Choose(std::span<const Candidate> candidates,
 
 NodePtrList Search::Improve(NodePtrList results, std::span<const Candidate> rivals,
                             Trace::Mark mark) {
-  Cost best = CostOf(trace_.StepsSince(mark), results, target_);
+  // A body seldom uses more than the first result of an op: not the statistics of a norm, say.
+  const auto cost_of = [&](const NodePtrList& all) {
+    const bool wanted = stack_.top().num_results > 0;
+    return CostOf(trace_.StepsSince(mark), wanted ? all : NodePtrList{all.front()}, target_);
+  };
+  Cost best = cost_of(results);
   if (!best.IsBeatable()) return results;
   Trace::Tail steps = trace_.RollBack(mark);
   const DeadEnds::Mark dead_ends = dead_ends_.mark();
@@ -162,7 +167,7 @@ NodePtrList Search::Improve(NodePtrList results, std::span<const Candidate> riva
       attempt.results.clear();
     }
     const bool works = Works(attempt, mark) && attempt.results.size() >= results.size();
-    const Cost cost = works ? CostOf(trace_.StepsSince(mark), attempt.results, target_) : best;
+    const Cost cost = works ? cost_of(attempt.results) : best;
     Trace::Tail rivals_steps = trace_.RollBack(mark);
     dead_ends_.NoteSuccess(dead_ends);
     if (!cost.Beats(best)) continue;

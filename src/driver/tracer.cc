@@ -105,6 +105,10 @@ NodePtrList Tracer::EmitCall(const Call& call) {
 
 NodePtrList Tracer::EmitInstead(Call call) { return TraceForm(*this, Placed(std::move(call))); }
 
+bool Tracer::TargetHolds(DType dtype) const {
+  return target_.dtypes.empty() || std::ranges::count(target_.dtypes, dtype) > 0;
+}
+
 NodePtrList Tracer::EmitWhole(Call call) {
   call = Placed(std::move(call));
   if (trace_.typing || FailureOf(call.operands)) return {};

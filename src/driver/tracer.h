@@ -76,6 +76,7 @@ class Tracer final : public Emitter, public ExpansionContext {
   NodePtr ReadSymbol(const SymInt& symbol) override;
   NodePtrList EmitInstead(Call call) override;
   NodePtrList EmitWhole(Call call) override;
+  bool TargetHolds(DType dtype) const override;
   NodePtr Sequence(NodePtrList members) override;
   NodePtr Unavailable(TensorType type, const std::string& reason) override;
 

@@ -37,6 +37,7 @@ class ExpansionContext {
 
   virtual size_t num_results() const { return 0; }
   virtual const Dialects& dialects() const;
+  virtual bool TargetHolds(DType /*dtype*/) const { return true; }
   virtual void NoteDecline(const std::string& /*reason*/) {}
   virtual Dims SizesIn(const NodePtr& node);
   virtual Tensor ConstantIn(const NodePtr& node);

@@ -53,6 +53,7 @@ const Attr& IrBuilder::RequiredAttr(std::string_view key) const {
 }
 
 size_t IrBuilder::num_results() const { return context().num_results(); }
+bool IrBuilder::TargetHolds(DType dtype) const { return context().TargetHolds(dtype); }
 int64_t IrBuilder::onnx_opset() const { return context().dialects().VersionOf("onnx"); }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): most callers pass a temporary.

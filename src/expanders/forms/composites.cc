@@ -42,7 +42,8 @@ REG_EXPANDER_FUNC("FloorMod").AsForm("onnx").SetBody(BODYFUNC(ib) {
 NodePtrList AlongOneAxis(const DefaultIrBuilder* ib) {
   const int64_t rank = ib->input(0)->rank();
   const ShapeVector axes = NormalizeAxes(ib->attr<ShapeVector>("axis"), rank);
-  const bool old = ib->onnx_opset() < 13;
+  const bool old = ib->onnx_opset() < 13 && !axes.empty() &&
+                   (axes.size() > 1 || Product(DimsFrom(ib->input(0), axes.back() + 1)) != 1);
   if (axes.empty() || axes != AxesBetween(axes.front(), old ? rank : axes.front() + 1)) {
     return ib->Decline(Text("this opset has no ", ib->name(), " over the axes ", axes));
   }

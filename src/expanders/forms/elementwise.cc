@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "expanders/forms/onnx_form.h"
+#include "expanders/support/axes.h"
 
 namespace expander::onnx_forms {
 namespace {
@@ -104,6 +105,13 @@ NodePtrList BareCast(const IrBuilder* ib) {
 REG_EXPANDER_FUNC("Cast").AsPlain().SetBody(BODYFUNC(ib) {
   if (IsStorageOnly(ib->attr<DType>("dst_type"))) return ib->Decline("ONNX would round");
   return BareCast(ib);
+});
+
+// Another rank is found only for forms, which the plain cast is not.
+REG_EXPANDER_FUNC("Cast").AsPlain().SetOrder(1).SetBody(BODYFUNC(ib) {
+  const auto& x = ib->input(0);
+  if (x->rank() <= 2 || !IsFloat(x->dtype()) || !IsInteger(ib->attr<DType>("dst_type"))) return {};
+  return {ib->Reshape(ib->Cast(AsMatrix(ib, x, x->rank() - 1), ib->attr("dst_type")), x->shape())};
 });
 
 REG_EXPANDER_FUNC("Cast").AsForm("onnx").SetBody(BODYFUNC(ib) {

@@ -47,7 +47,8 @@ NodePtrList InWiderDType(const IrBuilder* ib, MetaOp op) {
   NodePtrList operands = ib->inputs();
   const DType dtype = operands[DataOperand(op)]->dtype();
   const DType wide = Wider(op, dtype);
-  if (wide == dtype) return ib->Decline(Text("no wider dtype stands in for ", dtype));
+  if (wide == dtype || !ib->TargetHolds(wide))
+    return ib->Decline(Text("no wider dtype stands in for ", dtype));
   for (size_t i = 0; i < operands.size(); ++i) {
     if (IsData(op, i)) operands[i] = ib->Cast(operands[i], wide);
   }

@@ -8,6 +8,7 @@ namespace {
 // From 2^fraction_bits up every float is an integer, so adding that much rounds, ties to even.
 REG_EXPANDER_FUNC("Round").ComputeInF32().SetBody(BODYFUNC(ib) {
   const auto& x = ib->input(0);
+  if (BitWidth(x->dtype()) == 16) return ib->Decline("a runtime may not round each 16-bit sum");
   const double shifter = TwoTo(LayoutOf(x).fraction_bits);
   const auto a = ib->Abs(x);
   return {ib->Select(a < shifter, OddFrom(ib, a + shifter - shifter, x), x)};

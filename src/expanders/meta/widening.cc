@@ -18,7 +18,8 @@ DType NextWider(DType dtype) {
 // Narrowing the result rounds or wraps it just as the narrow op would have.
 NodePtrList InWiderDType(const DefaultIrBuilder* ib) {
   const DType narrow = ib->inputs().back()->dtype();
-  if (NextWider(narrow) == narrow) return ib->Decline(Text("nothing widens ", narrow));
+  if (NextWider(narrow) == narrow || !ib->TargetHolds(NextWider(narrow)))
+    return ib->Decline(Text("nothing widens ", narrow));
   NodePtrList operands;
   for (const NodePtr& x : ib->inputs()) operands.push_back(ib->Cast(x, NextWider(x->dtype())));
   const auto result = ib->Apply(ib->name(), operands);

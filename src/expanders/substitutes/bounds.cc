@@ -177,6 +177,7 @@ REG_EXPANDER_FUNC("Round").AsPlain().SetOrder(-1).SetBody(BODYFUNC(ib) {
 // Around this number, floats are one apart.
 REG_EXPANDER_FUNC("Round").AsPlain().SetBody(BODYFUNC(ib) {
   const auto& x = ib->input(0);
+  if (BitWidth(x->dtype()) == 16) return {};
   const double shifter = 1.5 * TwoTo(LayoutOf(x).fraction_bits);
   return {x + shifter - shifter};
 });

@@ -1,4 +1,4 @@
-// The ops that move elements, in a rank that the target takes them in.
+// The ops that move elements, in a rank and with indices that the target takes them with.
 #include <algorithm>
 #include <cstdint>
 #include <functional>
@@ -143,6 +143,26 @@ EXPANDER_IN_ANOTHER_RANK("Gather").SetBody(BODYFUNC(ib) {
 });
 
 #undef EXPANDER_IN_ANOTHER_RANK
+
+// An index that is in range fits i32.
+NodePtrList WithNarrowIndices(const DefaultIrBuilder* ib) {
+  NodePtrList operands = ib->inputs();
+  const DType dtype = operands[1]->dtype();
+  if (!IsInteger(dtype) || ib->TargetHolds(dtype) || !ib->TargetHolds(DType::kI32)) return {};
+  operands[1] = ib->Cast(operands[1], DType::kI32);
+  return ib->EmitWhole(ib->name(), operands, ib->attrs());
+}
+
+[[maybe_unused]] const bool kNarrowIndicesRegistered = [] {
+  for (const char* op :
+       {"Gather", "GatherElements", "Scatter", "ScatterElements", "TensorScatterAdd"}) {
+    IrBuilderRegistry::RegHelper(op, EXPANDER_REGISTRATION_ORIGIN)
+        .AsForm("with i32 indices")
+        .SetOrder(kRestated - 1)
+        .SetBody(WithNarrowIndices);
+  }
+  return true;
+}();
 
 }  // namespace
 }  // namespace expander

@@ -41,7 +41,8 @@ bool IsDeferred(const Target& target, const Call& call) {
   };
   const std::optional<MetaOp> op = MetaOpNamed(call.op);
   if (HasIndices(call.op)) {
-    return AnyTensor(call, changes) && IsInteger(CarrierOf(target, call.operands[1]->dtype()));
+    return changes(call.operands[0]->type()) &&
+           IsInteger(CarrierOf(target, call.operands[1]->dtype()));
   }
   if (!op) {
     return std::ranges::any_of(

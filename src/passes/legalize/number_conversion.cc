@@ -99,8 +99,9 @@ NodePtr ConvertCast(TypeConverter& c, ValueId from, ValueId to) {
                            : FloatToInteger(c, from, to);
   }
   if (fits && IsFloat(held->dtype())) return held;
-  // Nothing is assumed where the source asks for this very cast.
-  if (carrier == goal && !IsFloat(held->dtype())) return c.builder()->Cast(held, goal);
+  // A constant wraps around here, where it would otherwise saturate.
+  if (carrier == goal && held->GetValue()) return c.builder()->Cast(held, goal);
+  if (carrier == goal && !IsFloat(held->dtype())) return c.Compact(from, goal);
   const NodePtr x = c.Compact(from, fits ? carrier : c.Carrier(from));
   if (IsFloat(x->dtype()) && !c.ranges().Of(from).IsWithin(ExactIntegers(x->dtype())))
     AssumeFits(c, source, x->dtype());
