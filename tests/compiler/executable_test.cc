@@ -136,8 +136,8 @@ TEST_P(Executables, WhatCannotRunIsRefusedByItsOp) {
                {}),
       AllOf(HasSubstr("onnx.StringConcat"), HasSubstr("input \"x\" is string[2]")));
   EXPECT_THAT(
-      RunError(backend(), "graph @main(%x: f32[2]) { %y = onnx.Bernoulli(%x) return %y }", {}),
-      AllOf(HasSubstr("onnx.Bernoulli"), testing::Not(HasSubstr("--keep"))));
+      RunError(backend(), "graph @main(%x: f32[2]) { %y = com.example.Op(%x) return %y }", {}),
+      AllOf(HasSubstr("com.example.Op"), testing::Not(HasSubstr("--keep"))));
 }
 
 TEST_P(Executables, ARangeWithAStepOfZeroIsAnError) {

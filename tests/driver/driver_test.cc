@@ -344,12 +344,14 @@ TEST(Driver, LaterPassesCopeWithOpsThatAreStuck) {
 TEST(Driver, NestedLoopsCountTowardsOneLimit) {
   std::string loops = "%y0 = Neg(%x)";
   for (int i = 1; i <= 30; ++i) {
-    loops = Text("%y", i, " = Loop(%n, _, %x) ^body(%i", i, ": i64[], %c", i, ": bool[], %v", i,
-                 ": unknown) { ", loops, " %w", i, " = Concat(%v", i, ", %y", i - 1,
+    loops = Text("%y", i, " = Loop(i64[](2), _, %x) ^body(%i", i, ": i64[], %c", i, ": bool[], %v",
+                 i, ": unknown) { ", loops, " %w", i, " = Concat(%v", i, ", %y", i - 1,
                  ") {axis = 0} return %c", i, ", %w", i, " }");
   }
-  EXPECT_THAT(ExpandError("graph @main(%n: i64[], %x: f32[2]) { " + loops + " return %y30 }"),
-              HasSubstr("makes more than"));
+  const std::string xir = "graph @main(%x: f32[2]) { " + loops + " return %y30 }";
+  EXPECT_EQ(ExpandError(xir), "");
+  // Unrolled, they have 2^30 trips.
+  EXPECT_THAT(ExpandError(xir, "Neg\nConcat\n"), HasSubstr("makes more than"));
 }
 
 TEST(Driver, FoldingTakesNoTimeOverEmptyRows) {

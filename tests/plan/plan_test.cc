@@ -26,7 +26,8 @@ void kernel(void* const* buffers, const long* sizes, long begin, long end, char*
   Segment segment{.launches = {negate}, .escaping = {1}};
   segment.then = HostStep{MetaOp::ArgSort, "the sort", {1}, {2}};
   Plan plan{.machine = machine, .input_names = {"x"}, .output_names = {"order"}};
-  for (const DType dtype : {DType::kF32, DType::kF32, DType::kI64}) plan.buffers.push_back({dtype, n, Dims{n}});
+  for (const DType dtype : {DType::kF32, DType::kF32, DType::kI64})
+    plan.buffers.push_back({dtype, n, Dims{n}});
   plan.main = {"", {0}, {segment}, {2}};
   return plan;
 }
