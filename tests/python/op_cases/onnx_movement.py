@@ -128,7 +128,7 @@ def indexing():
     yield onnx_case("onnx.Scatter", [x, picks[:2] % 4, floats(2, 2)], axis=1, opset=9, runtime=True)
     yield onnx_case("onnx.ScatterElements", [x, picks, floats(3, 2)], axis=1, reduction="max")
     yield onnx_case("onnx.ScatterND", [x, points, floats(3)], reduction="mul")
-    yield Misuse("onnx.ScatterND", [x, points, floats(3)], "must be one of", reduction="mean")
+    yield Misuse("onnx.ScatterND", [x, points, floats(3)], "must be one of", reduction="median")
     cache = [floats(2, 3, 5, 4), floats(2, 3, 2, 4), np.array([4, 1])]
     yield onnx_case("onnx.TensorScatter", cache, mode="circular", opset=24)
     yield Misuse("onnx.TensorScatter", cache, "batch axis", axis=0)
