@@ -133,6 +133,19 @@ def test_narrow_integers_still_wrap_around(tmp_path, tensors):
     assert_same(run_in_ort(result, a, b), [a * b])
 
 
+def test_a_constant_output_stays_behind_a_cast(tmp_path):
+    model = parse("g (float[2, 3] x) => (int64[2] y) { y = Shape(x) }")
+    result, _ = lower(tmp_path, model, ARITHMETIC)
+    assert_same(run_in_ort(result, np.zeros((2, 3), np.float32)), [np.array([2, 3])])
+
+
+def test_a_nan_case_is_refused_where_it_would_always_win(tmp_path):
+    model = parse("""g (bool[2] c, float[2] x) => (float[2] y) <float bad = {nan}> {
+        y = Where(c, bad, x) }""")
+    with pytest.raises(AssertionError, match="cannot make Select"):
+        lower(tmp_path, model, ARITHMETIC)
+
+
 def test_a_hash_is_refused_rather_than_cut_short(tmp_path):
     model = parse("g (int64[2] n) => (int64[2] y) <int64 k = {1099511628211}> { y = Mul(n, k) }")
     with pytest.raises(AssertionError, match="no tensors of i64"):

@@ -156,6 +156,10 @@ REG_EXPANDER_FUNC("Blend").AsForm("by bounds").SetOrder(kBorrowed).SetBody(BODYF
 REG_EXPANDER_FUNC("Select").AsPlain().SetBody(BODYFUNC(ib) {
   const DType dtype = ib->input(1)->dtype();
   if (!IsFloat(dtype) || IsStorageOnly(dtype)) return {};
+  for (const size_t i : {1, 2}) {
+    const std::optional<Tensor> known = KnownScalar(ib->input(i));
+    if (known && std::isnan(known->GetDouble(0))) return ib->Decline("the NaN would always win");
+  }
   return ib->EmitWhole("Blend", {ib->Cast(ib->input(0), dtype), ib->input(1), ib->input(2)});
 });
 
@@ -180,6 +184,11 @@ REG_EXPANDER_FUNC("Round").AsPlain().SetBody(BODYFUNC(ib) {
   if (BitWidth(x->dtype()) == 16) return {};
   const double shifter = 1.5 * TwoTo(LayoutOf(x).fraction_bits);
   return {x + shifter - shifter};
+});
+
+REG_EXPANDER_FUNC("Trunc").AsPlain().SetBody(BODYFUNC(ib) {
+  const auto& x = ib->input(0);
+  return {OnFloats(ib) ? ib->Apply("Sign", {x}) * ib->Floor(ib->Abs(x)) : x};
 });
 
 REG_EXPANDER_FUNC("Floor").AsPlain().SetBody(BODYFUNC(ib) {

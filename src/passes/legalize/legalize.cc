@@ -1,6 +1,7 @@
 #include "passes/legalize/legalize.h"
 
 #include <algorithm>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_set>
@@ -40,7 +41,9 @@ class Legalizer {
     const Target strict = WithinFacts(target_);
     const Target deferring = DeferringReshapes(strict);
     graph = Folded(Simplify(ExpandOps(graph, deferring, options_), deferring));
-    return ExpandOps(graph, strict, options_);
+    graph = ExpandOps(graph, strict, options_);
+    CastConstantOutputs(graph, strict);
+    return graph;
   }
 
  private:
@@ -95,6 +98,32 @@ class Legalizer {
       graph = ConvertDTypes(graph, target_, options_);
     }
     return graph;
+  }
+
+  // The cast before an output folds away if that is a constant, and has to be put back.
+  void CastConstantOutputs(Graph& graph, const Target& strict) const {
+    const std::unordered_set<ValueId> outputs(graph.body.results.begin(), graph.body.results.end());
+    std::vector<Operation> casts;
+    for (Operation& node : graph.body.nodes) {
+      if (node.op != kConstantOp) continue;
+      const ValueId output = node.results.front();
+      if (!outputs.contains(output) || !Changes(graph, output)) continue;
+      const auto own = AttrOf<Tensor>(node, "value");
+      const Tensor held = own.Converted(CarrierOf(target_, own.dtype()));
+      const std::optional<Graph> cast =
+          ExpandIsolated({.op = "Cast", .results = {0}, .attrs = {{"dst_type", own.dtype()}}},
+                         {{held.type()}}, strict, options_.onnx_opset);
+      if (!cast || cast->body.nodes.size() != 1 || held.Converted(own.dtype()) != own) continue;
+      const ValueId id = graph.AddValue({"", held.type()});
+      casts.push_back({std::string(kConstantOp), {}, {id}, {{"value", held}}});
+      casts.push_back(cast->body.nodes.front());
+      casts.back().operands = {id};
+      casts.back().results = {graph.AddValue(graph.value(output))};
+      std::ranges::replace(graph.body.results, output, casts.back().results.front());
+    }
+    if (casts.empty()) return;
+    graph.body.nodes.insert(graph.body.nodes.end(), casts.begin(), casts.end());
+    graph = RemoveDeadCode(std::move(graph));
   }
 
   void NoteNarrowing(const Graph& graph) const {

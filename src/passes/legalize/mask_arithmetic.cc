@@ -196,6 +196,11 @@ NodePtr MaskArithmetic::ChooseFloats(const Operation& node, const NodePtr& mask)
   if (cases.a_range.expects_nan || cases.b_range.expects_nan || (!finite && !blends)) {
     if (NodePtr chosen = ChooseByIndex(node, mask)) return chosen;
   }
+  // A constant NaN would always win, so the choice stays, and is reported.
+  if ((cases.a->GetValue() && cases.a_range.expects_nan) ||
+      (cases.b->GetValue() && cases.b_range.expects_nan)) {
+    return nullptr;
+  }
   if (!cases.a->GetValue() || !cases.b->GetValue()) {
     converter_.Assume(Text("without bool, the case that is not chosen is assumed to be ",
                            finite || blends ? "no NaN" : "finite"));
