@@ -179,10 +179,13 @@ def peak_gflops(folder: Path) -> float:
     return max(float(subprocess.check_output(folder / "peak")) for _ in range(5))
 
 
+def suite() -> Iterator[tuple[Case, tuple[int, int]]]:
+    yield from ((case, shape) for shape in MAIN_SHAPES + ODD_SHAPES for case in COMPOSITES)
+    yield from ((case, shape) for shape in MAIN_SHAPES for case in OTHERS)
+
+
 def measure(folder: Path, only: str, rounds: int) -> Iterator[Row]:
-    suite = [(case, shape) for shape in MAIN_SHAPES + ODD_SHAPES for case in COMPOSITES]
-    suite += [(case, shape) for shape in MAIN_SHAPES for case in OTHERS]
-    for case, shape in suite:
+    for case, shape in suite():
         if re.search(only, f"{case.name} {shape[0]}x{shape[1]}"):
             yield from composite_rows(case, shape, folder, rounds)
     for batch in (1, 8):

@@ -1,5 +1,6 @@
 """Measures `expander expand` from file to file: its growth with the graph, its speed against
-onnx.inliner, and its memory on a large model. Times are CPU seconds, the least of several runs."""
+ONNX's own tools, and its memory on a large model.
+Times are CPU seconds, the least of several runs."""
 
 import argparse
 import subprocess
@@ -22,7 +23,7 @@ MEGABYTE = 10**6
 # A child inherits its parent's peak memory, so a small process starts it and reports.
 LAUNCHER = """
 import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
+subprocess.run(sys.argv[1:], check=True, stderr=subprocess.DEVNULL)
 usage = resource.getrusage(resource.RUSAGE_CHILDREN)
 print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
 """
@@ -83,7 +84,17 @@ def inliner_seconds(source: Path) -> float:
     return time.process_time() - start
 
 
-def table(chains: dict[int, Cost], peer_seconds: float, heavy_bytes: int, heavy: Cost) -> str:
+def inference_seconds(source: Path, runs: int) -> float:
+    """What ONNX takes merely to read, type and write the result of expanding `source`."""
+    times = []
+    for _ in range(runs):
+        start = time.process_time()
+        onnx.shape_inference.infer_shapes_path(f"{source}.out.onnx", f"{source}.typed.onnx")
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+def table(chains: dict[int, Cost], inference: float, inlining: float, heavy_bytes: int, heavy: Cost) -> str:
     per_node = {length: cost.seconds / length for length, cost in chains.items()}
     rows = [
         "| Model | CPU time | For a node, against 10,000 | Peak memory |",
@@ -97,8 +108,10 @@ def table(chains: dict[int, Cost], peer_seconds: float, heavy_bytes: int, heavy:
         f"| {heavy_bytes / MEGABYTE:.0f} MB of weights | | "
         f"| {heavy.peak_bytes / MEGABYTE:.0f} MB |",
         "",
-        f"`onnx.inliner` {onnx.__version__} takes {peer_seconds:.1f} s on 1,000 nodes, "
-        f"{peer_seconds / chains[1_000].seconds:.0f} times as long.",
+        f"With ONNX {onnx.__version__}, shape inference alone takes {inference:.2f} s on the result "
+        f"of 10,000 nodes, {inference / chains[10_000].seconds:.2f} times as long as we take.",
+        f"`onnx.inliner` takes {inlining:.1f} s on 1,000 nodes, "
+        f"{inlining / chains[1_000].seconds:.0f} times as long.",
     ]
     return "\n".join(rows) + "\n"
 
@@ -109,16 +122,19 @@ def measure(command: list[str], folder: Path, runs: int) -> str:
         source = folder / f"chain{length}.onnx"
         onnx.save(mixed_chain(length), source)
         chains[length] = expansion_cost(command, source, max(runs * 1_000 // length, 1))
-    peer_seconds = inliner_seconds(folder / "chain1000.onnx")
+    peers = (
+        inference_seconds(folder / "chain10000.onnx", max(runs // 10, 1)),
+        inliner_seconds(folder / "chain1000.onnx"),
+    )
     heavy = folder / "heavy.onnx"
     onnx.save(heavy_chain(layers=24, width=2048), heavy)
-    return table(chains, peer_seconds, heavy.stat().st_size, expansion_cost(command, heavy, 1))
+    return table(chains, *peers, heavy.stat().st_size, expansion_cost(command, heavy, 1))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--target", default="primitives", help="a target's name or file")
-    parser.add_argument("--runs", type=int, default=20, help="runs on the shortest chain")
+    parser.add_argument("--runs", type=int, default=40, help="runs on the shortest chain")
     parser.add_argument("--output", type=Path, default=RESULTS / "expansion.md", help="the table")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

@@ -20,6 +20,7 @@ class Job:
     def __init__(
         self, folder: Path, model: Path, inputs: dict[str, np.ndarray], options: Sequence[str] = ()
     ) -> None:
+        self.program = EXPANDER
         self.folder = folder
         self.arguments = [str(model), *options]
         for name, array in inputs.items():
@@ -27,7 +28,7 @@ class Job:
             self.arguments += ["--input", f"{name}={folder / name}.npy"]
 
     def command(self, verb: str, *options: object) -> list[str]:
-        return [str(EXPANDER), verb, *self.arguments, *map(str, options)]
+        return [str(self.program), verb, *self.arguments, *map(str, options)]
 
     def outputs(self) -> list[np.ndarray]:
         out = self.folder / "outputs"
