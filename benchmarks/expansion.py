@@ -94,7 +94,9 @@ def inference_seconds(source: Path, runs: int) -> float:
     return min(times)
 
 
-def table(chains: dict[int, Cost], inference: float, inlining: float, heavy_bytes: int, heavy: Cost) -> str:
+def table(
+    chains: dict[int, Cost], inference: float, inlining: float, heavy_bytes: int, heavy: Cost
+) -> str:
     per_node = {length: cost.seconds / length for length, cost in chains.items()}
     rows = [
         "| Model | CPU time | For a node, against 10,000 | Peak memory |",
