@@ -125,12 +125,26 @@ class ExpandCommand : public Command {
   }
 
   std::string SuggestChange(const Graph& graph, const Target& target, ExpandOptions options) {
-    findings_.change = SmallestChange(
-        findings_.obstacles, [&](const Lines& lines, std::vector<Obstacle>& obstacles) {
-          const absl::StatusOr<Target> amended = target_.Amended(target, lines);
-          options.obstacle = [&](const Obstacle& obstacle) { obstacles.push_back(obstacle); };
-          return amended.ok() && Lower(graph, *amended, options).ok();
-        });
+    const auto lower_with = [&](const Lines& lines, std::vector<Obstacle>& obstacles) {
+      const absl::StatusOr<Target> amended = target_.Amended(target, lines);
+      options.obstacle = [&](const Obstacle& obstacle) { obstacles.push_back(obstacle); };
+      return amended.ok() ? Lower(graph, *amended, options) : amended.status();
+    };
+    const Trial trial = [&](const Lines& lines, std::vector<Obstacle>& obstacles) {
+      return lower_with(lines, obstacles).ok();
+    };
+    findings_.change = SmallestChange(findings_.obstacles, trial);
+    // A meta-op is written as ONNX ops, and those are what a target of ONNX ops has to list.
+    const auto names_meta_op = [](const std::string& line) {
+      return MetaOpNamed(line.substr(0, line.find(' '))).has_value();
+    };
+    if (format_ == ".onnx" && std::ranges::any_of(findings_.change, names_meta_op)) {
+      std::vector<Obstacle> written;
+      const absl::StatusOr<Graph> result = lower_with(findings_.change, written);
+      if (result.ok()) CheckLegal(*result, target, options).IgnoreError();
+      const Lines lines = SmallestChange(written, trial);
+      if (!lines.empty() && lines.size() <= findings_.change.size() + 1) findings_.change = lines;
+    }
     if (findings_.change.empty()) return "";
     return Text("\nthe whole model lowers with this added to ", target.name, ":\n  ",
                 Join(findings_.change, "\n  "));

@@ -184,3 +184,9 @@ def test_check_blames_an_overflow_and_not_the_mask_before_it(tmp_path):
     target = target_file(tmp_path, "@include onnx\n@tensors f16\n@formulas guarded")
     message, _ = refusal(tmp_path, model, "-t", target, "--check")
     assert 'the first to overflow f16 is node "square" (onnx.Mul)' in message
+
+
+def test_the_change_for_an_onnx_file_names_onnx_ops(tmp_path):
+    model = "graph @main(%x: f32[4]) { %a = Neg(%x) %y = Rsqrt(%a) return %y }"
+    target = target_file(tmp_path, "onnx.Neg\nonnx.Reciprocal")
+    assert refusal(tmp_path, model, "-t", target)[1]["smallest_change"] == ["onnx.Sqrt"]
