@@ -108,11 +108,7 @@ std::optional<NodePtrList> KeepIfLegal(Tracer& tracer, const Call& call, const C
 
 NodePtrList KeepStuck(Tracer& tracer, Call call, FailurePtr failure) {
   call.provenance = std::make_shared<Provenance>(*call.provenance);
-  if (const Facts needs = NeedsOf(call.operands)) {
-    auto wider = std::make_shared<Failure>(*failure);
-    wider->needs |= needs;
-    failure = std::move(wider);
-  }
+  failure = Needing(*failure, NeedsOf(call.operands));
   Stuck stuck{call.provenance, call.op, TypesOf(call.operands), std::move(failure),
               AnyFollowsStuckOp(call.operands)};
   const std::optional<Typed> typed =

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "emitter/expansion_context.h"
@@ -25,6 +26,12 @@ struct Failure {
   bool spells_sizes = false;
 };
 using FailurePtr = std::shared_ptr<const Failure>;
+
+// The same failure, which knowing `needs` may cure as well.
+inline FailurePtr Needing(Failure failure, Facts needs) {
+  failure.needs |= needs;
+  return std::make_shared<Failure>(std::move(failure));
+}
 
 // A source op that cannot be made legal, and so stays as it is.
 struct Stuck {

@@ -79,6 +79,10 @@ NodePtrList Search::ExpandComposite(const Call& call, const Expanders& expanders
   }
   // The caller may need only the results that did work out.
   trace_.Restore(std::move(typed_steps));
+  for (const NodePtr& result : typed_results) {
+    FailurePtr& failure = Traced(result).failure;
+    if (failure) failure = Needing(*failure, needs);
+  }
   return typed_results;
 }
 

@@ -143,9 +143,10 @@ def test_a_slip_in_a_model_is_pointed_out(tmp_path, call, message):
 
 def test_const_supplies_a_value_that_expansion_needs(tmp_path):
     model = write_model(tmp_path, SUM_OVER_INPUT_AXES)
-    assert "axes" in expander("expand", model, status=1).stderr
+    (target := tmp_path / "sums.target").write_text("ReduceSum\n")
+    assert "--const axes=" in expander("expand", model, "--target", target, status=1).stderr
     axes = f"axes={saved(tmp_path / 'axes.npy', np.array([1]))}"
-    assert "axis = [1]" in expander("expand", model, "--const", axes).stdout
+    assert "axis = [1]" in expander("expand", model, "-t", target, "--const", axes).stdout
     x = np.arange(6, dtype=np.float32).reshape(2, 3)
     assert run_model(tmp_path, model, [x], "interp", "--const", axes)[0].tolist() == [3, 12]
 
