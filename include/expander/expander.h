@@ -67,8 +67,8 @@ struct ExpandOptions : Bindings {
   bool partial = false;
   // The opset of ONNX forms; 0 takes the graph's.
   int64_t onnx_opset = 0;
-  // Any of "expand", "simplify" and "fuse", in the order given.
-  std::vector<std::string> passes = {"expand", "simplify"};
+  // Any of "raise", "expand", "simplify" and "fuse", in the order given.
+  std::vector<std::string> passes = {"raise", "expand", "simplify"};
   std::function<void(std::string_view pass, const Graph& result)> after_pass;
   // Receives, a line at a time, which expanders fired or declined, and why nodes were not fused.
   std::function<void(std::string_view line)> explain;

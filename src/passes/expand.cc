@@ -23,15 +23,6 @@
 namespace expander {
 namespace {
 
-// `Assign` becomes one of the graph's updates, which need no op.
-Target WithKeptOps(const Target& target, const std::vector<std::string>& keep) {
-  Require(target.is_legal != nullptr, "the target has no predicate");
-  return target.WithPredicate([&](const Call& call) {
-    return target.is_legal(call) || call.op == MetaOpStr[MetaOp::Assign] ||
-           std::ranges::count(keep, call.op) > 0;
-  });
-}
-
 // One in this many source nodes tells how large the result will be.
 constexpr size_t kSampledShare = 16;
 
@@ -344,6 +335,15 @@ Graph ExpandWithRanks(const Graph& source, const Target& target, const ExpandOpt
 }
 
 }  // namespace
+
+// `Assign` becomes one of the graph's updates, which need no op.
+Target WithKeptOps(const Target& target, const std::vector<std::string>& keep) {
+  Require(target.is_legal != nullptr, "the target has no predicate");
+  return target.WithPredicate([&](const Call& call) {
+    return target.is_legal(call) || call.op == MetaOpStr[MetaOp::Assign] ||
+           std::ranges::count(keep, call.op) > 0;
+  });
+}
 
 Graph ExpandOps(const Graph& graph, const Target& target, const ExpandOptions& options) {
   return ExpandWithRanks(graph, target, options, Purpose::kExpand);

@@ -97,6 +97,21 @@ TEST(RandomGraphsOnTheInterpreter, KeepTheirBitsThroughSimplificationAndFusion) 
   });
 }
 
+// Through ONNX's ops, so that simplification reads them by their definitions.
+TEST(RandomGraphsOnTheInterpreter, AgreeAtBothLevelsOfFormulas) {
+  ForRandomGraphs(150, true, [](const RandomGraph& sample, const Graph& graph, uint64_t) {
+    for (const Formulas formulas : {Formulas::kGuarded, Formulas::kPlain}) {
+      Target target = TargetFrom("onnx");
+      target.formulas = formulas;
+      ExpandOptions options;
+      options.partial = true;
+      const Graph result = ValueOrThrow(Expand(graph, target, options));
+      ThrowUnlessOk(Verify(result));
+      RequireWithinBounds(sample, graph, RunOn(Backend::kInterp, result, sample.inputs));
+    }
+  });
+}
+
 TEST(RandomGraphsOnTheInterpreter, ReachARandomTargetOrAreRefusedClearly) {
   int reached = 0;
   int refused = 0;

@@ -20,35 +20,6 @@ REG_EXPANDER_FUNC("AttentionWeights").Takes("logits, sink?").ComputeInF32().SetB
   return {ib->Select(ib->Equal(ib->ReduceMax(logits, -1, true), -kInfinity), 0, weights)};
 });
 
-// With `rows_are_open`, each query is taken to see some key.
-NodePtrList Attend(const IrBuilder* ib, bool rows_are_open) {
-  const auto& query = FloatInput(ib);
-  const auto& key = ib->input(1);
-  RequireRank(query, "queries", 4);
-  RequireRank(key, "keys", 4);
-  RequireRank(ib->input(2), "values", 4);
-  const auto value = WithShape(ib, ib->input(2), "values",
-                               Joined({DimsBefore(key, 3), DimsFrom(ib->input(2), 3)}));
-  const auto scale = ib->attr("scale") ? ib->Scalar(ib->attr("scale"), query->dtype())
-                                       : DefaultScale(ib, query->dim(3), query->dtype());
-  const auto scores = GroupedMatMul(ib, query, key, true) * scale;
-  const auto cap = ib->attr<double>("softcap");
-  const auto capped = cap > 0 ? cap * ib->Tanh(scores / cap) : scores;
-
-  auto logits = capped;
-  if (ib->has_input(4)) logits = logits + ib->BroadcastTo(ib->input(4), scores->shape());
-  auto mask = ib->input(3);
-  if (ib->attr<bool>("causal")) {
-    mask = BothMasks(mask, KeyAge(ib, query->dim(2), key->dim(2), 0) >= 0);
-  }
-  if (mask->dtype() != DType::kNone) {
-    logits = ib->Select(ib->BroadcastTo(mask, scores->shape()), logits, -kInfinity);
-  }
-  const auto weights = rows_are_open ? ib->Apply("Softmax", {logits})
-                                     : ib->Apply("AttentionWeights", {logits, ib->input(5)});
-  return {GroupedMatMul(ib, weights, value, false), scores, capped, logits, weights};
-}
-
 // `mask` is true where a query may see a key, and `bias` is added to the scores. Keys and values
 // may have fewer heads than the queries. After the output come the stages of the scores: scaled,
 // capped, masked, and as weights.
