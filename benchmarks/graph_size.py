@@ -3,15 +3,17 @@
 
 import argparse
 import subprocess
+import sys
 import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-import onnxsim
 import onnxslim
 from program import EXPANDER, RESULTS, ROOT
 
 import onnx
+
+UNFINISHED: list[str] = []
 
 
 def nodes_in(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
@@ -29,13 +31,27 @@ def expanded(path: Path, formulas: str) -> onnx.ModelProto:
         return onnx.load(out)
 
 
+def by_onnxsim(path: Path) -> onnx.ModelProto:
+    """The source itself if onnxsim fails on it, or does not finish."""
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder) / "out.onnx"
+        code = "import onnx, onnxsim, sys; onnx.save(onnxsim.simplify(sys.argv[1])[0], sys.argv[2])"
+        try:
+            command = [sys.executable, "-c", code, str(path), str(out)]
+            subprocess.run(command, check=True, capture_output=True, timeout=20)
+        except subprocess.SubprocessError:
+            UNFINISHED.append(path.parent.name)
+            return onnx.load(path)
+        return onnx.load(out)
+
+
 def counts(path: Path) -> list[int]:
     models = [
         onnx.load(path),
         expanded(path, "plain"),
         expanded(path, "guarded"),
         onnxslim.slim(onnx.load(path)),
-        onnxsim.simplify(onnx.load(path))[0],
+        by_onnxsim(path),
     ]
     return [len(nodes_in(model.graph)) for model in models]
 
@@ -58,6 +74,9 @@ def main() -> None:
         "|---|--:|--:|--:|--:|--:|",
         *(f"| {name} | {' | '.join(f'{n:,}' for n in row)} |" for name, row in rows.items()),
     ]
+    if UNFINISHED:
+        names = ", ".join(UNFINISHED)
+        lines.append(f"\nonnxsim failed or took over 20 s on {names}; the source's count stands.")
     (RESULTS / "graph_size.md").write_text("\n".join(lines) + "\n")
     print("\n".join(lines))
 

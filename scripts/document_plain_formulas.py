@@ -18,7 +18,10 @@ DEVICE = (
 )
 # What is applied to %x, where T stands for the dtype. An op is measured without its own ONNX op.
 CALLS = [
-    *(f"{op}(%x)" for op in "Elu Selu Celu LeakyRelu Silu QuickGelu Softplus Softsign Mish".split()),
+    *(
+        f"{op}(%x)"
+        for op in "Elu Selu Celu LeakyRelu Silu QuickGelu Softplus Softsign Mish".split()
+    ),
     *(f"{op}(%x)" for op in "HardSwish Gelu Erf Erfc NormCdf Tanh Sinh Cosh Asinh Acosh".split()),
     *(f"{op}(%x)" for op in "Atanh Exp2 Log2 Softmax LayerNorm RMSNorm LpNormalize".split()),
     'Gelu(%x) {approximate = "tanh"}',

@@ -54,6 +54,22 @@ absl::StatusOr<std::vector<OutputAudit>> Audit(const Graph& graph, Backend backe
                                                const std::vector<Tensor>& inputs,
                                                const AuditOptions& options = {});
 
+// Errors here are the worst |actual - exact| / (1 + |exact|) on normal values.
+struct RangeAudit {
+  // At a standard deviation of 3.
+  double error = 0;
+  double tolerance = 0;
+  // The powers of ten between which the deviation keeps the error within `tolerance`; 0 if even a
+  // deviation of 1 does not.
+  double least_deviation = 0;
+  double greatest_deviation = 0;
+};
+
+// Interprets `lowered`, which is `graph` expanded for a target, against `graph` in f64. The first
+// float among `inputs` gives only its type.
+absl::StatusOr<RangeAudit> AuditRange(const Graph& graph, const Graph& lowered,
+                                      std::vector<Tensor> inputs, const Bindings& bindings = {});
+
 }  // namespace expander
 
 #endif  // EXPANDER_AUDIT_H_

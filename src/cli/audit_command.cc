@@ -8,6 +8,7 @@
 #include "cli/file_formats.h"
 #include "cli/flags.h"
 #include "cli/inputs.h"
+#include "cli/target_flags.h"
 #include "expander/audit.h"
 #include "fmt/core.h"
 #include "support/strings.h"
@@ -70,6 +71,9 @@ class AuditCommand : public Command {
     options.push_back(
         {"-o,--output-dir", "DIR", &folder_, "Write the inputs that give the worst error here"});
     backend_.Declare(options);
+    options.push_back({"--range", "", &range_,
+                       "Instead, find the input sizes at which the graph is accurate on --target"});
+    target_.Declare(options, TargetFlags::Presence::kOptional);
   }
 
   std::string Examples() const override {
@@ -81,6 +85,7 @@ class AuditCommand : public Command {
   bool Run() override {
     const double limit = Limit();
     const Model model = model_.Load(inputs_);
+    if (range_) return PrintRange(model);
     const AuditOptions options{backend_.OptionsWith(model.bindings), samples_, model.bindings.seed,
                                !plain_};
     std::vector<OutputAudit> audits;
@@ -111,6 +116,25 @@ class AuditCommand : public Command {
   }
 
  private:
+  bool PrintRange(const Model& model) const {
+    const Graph lowered =
+        model.Must(Expand(model.graph, target_.Load(), target_.OptionsFor(model)));
+    RangeAudit audit;
+    const auto run = [&](const std::vector<Tensor>& tensors) {
+      return Catching(
+          [&] { audit = ValueOrThrow(AuditRange(model.graph, lowered, tensors, model.bindings)); });
+    };
+    model.Must(FindInputsThatRun(model.graph, model.bindings, inputs_, {kAuditedSize}, run));
+    fmt::print("error {:.1e} at a deviation of 3\n", audit.error);
+    if (audit.greatest_deviation == 0) {
+      fmt::print("not within {:.0e} even at a deviation of 1\n", audit.tolerance);
+    } else {
+      fmt::print("within {:.0e} for deviations from {:.0e} to {:.0e}\n", audit.tolerance,
+                 audit.least_deviation, audit.greatest_deviation);
+    }
+    return true;
+  }
+
   double Limit() const {
     double limit = std::numeric_limits<double>::infinity();
     if (!max_ulp_.empty() && !(absl::SimpleAtod(max_ulp_, &limit) && limit >= 0)) {
@@ -124,6 +148,8 @@ class AuditCommand : public Command {
   std::vector<std::string> inputs_;
   std::string max_ulp_;
   bool plain_ = false;
+  bool range_ = false;
+  TargetFlags target_;
   int64_t samples_ = AuditOptions().samples;
   std::string folder_;
 };

@@ -27,8 +27,16 @@ def ops_in(model):
 ONES = "f32[64](" + ", ".join(["1.5"] * 64) + ")"
 # The op, the most nodes that it may take, and PyTorch's function.
 PLAIN = [
-    (f"LayerNormalization(%x, {ONES}, {ONES})", 11, lambda x: functional.layer_norm(x, [64]) * 1.5 + 1.5),
-    (f"RMSNormalization(%x, {ONES})", 7, lambda x: 1.5 * x * (x.square().mean(-1, True) + 1e-5).rsqrt()),
+    (
+        f"LayerNormalization(%x, {ONES}, {ONES})",
+        11,
+        lambda x: functional.layer_norm(x, [64]) * 1.5 + 1.5,
+    ),
+    (
+        f"RMSNormalization(%x, {ONES})",
+        7,
+        lambda x: 1.5 * x * (x.square().mean(-1, True) + 1e-5).rsqrt(),
+    ),
     ("Gelu(%x)", 16, functional.gelu),
     ('Gelu(%x) {approximate = "tanh"}', 8, lambda x: functional.gelu(x, approximate="tanh")),
     ("Erf(%x)", 14, torch.erf),

@@ -193,7 +193,8 @@ ValueId Rewriter::Lower(Operation node) {
     }
     if (!Catching([&] { return InferResultType(*op, call); }).ok()) return kNoWay;
     if (IsIdentity(*op, call)) return node.operands.front();
-    // Legalising leaves reshapes of too high a rank to be merged here, and expands what comes of it.
+    // Legalising leaves reshapes of too high a rank to be merged here, and expands what comes of
+    // it.
     if ((op == MetaOp::Reshape && !options_.thorough) || target_.is_legal(call)) {
       node.attrs = std::move(call.attrs);
       node.results = {NewValue(std::move(call.result_types.front()))};
