@@ -20,10 +20,37 @@ DEVICE = (
 CALLS = [
     *(
         f"{op}(%x)"
-        for op in "Elu Selu Celu LeakyRelu Silu QuickGelu Softplus Softsign Mish".split()
+        for op in [
+            "Elu",
+            "Selu",
+            "Celu",
+            "LeakyRelu",
+            "Silu",
+            "QuickGelu",
+            "Softplus",
+            "Softsign",
+            "Mish",
+        ]
     ),
-    *(f"{op}(%x)" for op in "HardSwish Gelu Erf Erfc NormCdf Tanh Sinh Cosh Asinh Acosh".split()),
-    *(f"{op}(%x)" for op in "Atanh Exp2 Log2 Softmax LayerNorm RMSNorm LpNormalize".split()),
+    *(
+        f"{op}(%x)"
+        for op in [
+            "HardSwish",
+            "Gelu",
+            "Erf",
+            "Erfc",
+            "NormCdf",
+            "Tanh",
+            "Sinh",
+            "Cosh",
+            "Asinh",
+            "Acosh",
+        ]
+    ),
+    *(
+        f"{op}(%x)"
+        for op in ["Atanh", "Exp2", "Log2", "Softmax", "LayerNorm", "RMSNorm", "LpNormalize"]
+    ),
     'Gelu(%x) {approximate = "tanh"}',
     "Pow(%x, T[](1.5))",
     "Div(T[](1.5), %x)",
@@ -34,7 +61,7 @@ CALLS = [
     "LocalResponseNorm(%x) {size = 3}",
     *(
         f"{op}(%x) {{axis = [-1]}}"
-        for op in "ReduceMean ReduceL2 ReduceLogSumExp Moments MeanVarianceNorm".split()
+        for op in ["ReduceMean", "ReduceL2", "ReduceLogSumExp", "Moments", "MeanVarianceNorm"]
     ),
 ]
 
