@@ -89,7 +89,8 @@ def test_each_norm_gelu_and_softmax_is_one_node_on_an_edge_device(tmp_path, name
     sizes = ["--dim", "batch=1", "--dim", "sequence=8"]
     ops = ops_in(lowered(tmp_path, source, "--target", SHARED / "targets/edge.target", *sizes))
     assert [ops[op] for op in ("LayerNormalization", "Gelu", "Softmax")] == [5, 2, 2]
-    assert ops["Tanh"] == ops["Exp"] == ops["Sqrt"] == 0
+    assert ops["Exp"] == ops["Sqrt"] == 0
+    assert ops["Tanh"] == (1 if name == "bert" else 0)  # That of its pooler.
 
 
 @pytest.mark.parametrize("options", [["--target", "onnx"], ["--target", "onnx", "--opset", "13"]])
