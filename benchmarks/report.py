@@ -171,6 +171,7 @@ def main() -> None:
         "first-result": first_result(cpu),
         "gpu": gpu_composites(gpu),
         "expansion": (RESULTS / "expansion.md").read_text().strip(),
+        "graph-size": (RESULTS / "graph_size.md").read_text().strip(),
     }
     page = PAGE.read_text()
     for name, text in sections.items():

@@ -340,7 +340,6 @@ TEST(Driver, LaterPassesCopeWithOpsThatAreStuck) {
               ElementsAre("Transpose", "Transpose"));
 }
 
-// Each loop is traced twice for each time that the one around it is.
 TEST(Driver, NestedLoopsCountTowardsOneLimit) {
   std::string loops = "%y0 = Neg(%x)";
   for (int i = 1; i <= 30; ++i) {

@@ -37,6 +37,23 @@ def floats(*values):
 MODELS = sorted(x.parent.name for x in SHARED.glob("models/*/model.onnx"))
 
 
+def in_f32(model):
+    """The same model with f32 wherever it has f16."""
+    half, single = onnx.TensorProto.FLOAT16, onnx.TensorProto.FLOAT
+    attrs = [attr for node in model.graph.node for attr in node.attribute]
+    for tensor in [*model.graph.initializer, *(attr.t for attr in attrs)]:
+        if tensor.data_type == half:
+            wide = numpy_helper.to_array(tensor).astype(np.float32)
+            tensor.CopyFrom(numpy_helper.from_array(wide, tensor.name))
+    for attr in attrs:
+        if attr.name == "to" and attr.i == half:
+            attr.i = single
+    for info in [*model.graph.input, *model.graph.value_info, *model.graph.output]:
+        if info.type.tensor_type.elem_type == half:
+            info.type.tensor_type.elem_type = single
+    return model
+
+
 @needs_shared
 @pytest.mark.parametrize(("target", "tolerance"), [("edge", 1e-4), ("edge_f16", 3e-2)])
 @pytest.mark.parametrize("name", [name for name in MODELS if name != "greedy_loop"])
@@ -55,14 +72,21 @@ def test_a_model_fits_the_edge_device(request, tmp_path, name, target, tolerance
         for dim, size in zip(info.type.tensor_type.shape.dim, array.shape, strict=True)
         if dim.dim_param
     }
+    # An f16 output is coarser than the bound, so an f32 device's are compared before that rounding.
+    if target.stem == "edge" and outputs[0].dtype == np.float16:
+        sizes.add("--retype-io")
+        outputs = run_in_ort(in_f32(onnx.load(source)), *inputs)
     expander("expand", source, "--target", target, "-o", result, *sizes)
     assert_fits(result, target)
     if (name, target.stem) == ("resnet_qdq_int8", "edge_f16"):
         request.applymarker(pytest.mark.xfail(reason="f16 flips roundings to the next int8 step"))
-    for got, want in zip(run_in_ort(onnx.load(result), *inputs), outputs, strict=True):
-        # An f16 source has rounded at other places, by more than an f32 device does.
-        bound = max(tolerance, 2e-3 if want.dtype == np.float16 else 0) * np.abs(want).max()
-        assert_same([got], [want], rtol=0, atol=bound)
+    lowered = onnx.load(result)
+    inputs = [
+        array.astype(helper.tensor_dtype_to_np_dtype(info.type.tensor_type.elem_type))
+        for info, array in zip(lowered.graph.input, inputs, strict=True)
+    ]
+    for got, want in zip(run_in_ort(lowered, *inputs), outputs, strict=True):
+        assert_same([got], [want], rtol=0, atol=tolerance * np.abs(want).max())
 
 
 # ---- Dtypes ----

@@ -1,4 +1,5 @@
-// The codebooks that define GGUF's IQ formats. The numbers are ggml's, as ONNX 1.24 gives them.
+// The codebooks that define GGUF's IQ formats. The numbers are ggml's (MIT licence),
+// as ONNX 1.24 gives them.
 #ifndef EXPANDER_EXPANDERS_ONNX_GGUF_CODEBOOKS_H_
 #define EXPANDER_EXPANDERS_ONNX_GGUF_CODEBOOKS_H_
 
