@@ -1,6 +1,5 @@
 // `EmitKernels` and `PrintKernels`: a plan for a machine that need not be here.
 #include "compiler/planner.h"
-#include "plan/manifest.h"
 #include "runtime/devices.h"
 #include "support/status.h"
 

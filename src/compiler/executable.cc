@@ -111,7 +111,7 @@ class Executable::Impl {
   };
 
   std::unique_ptr<Program> MakeProgram(const Graph& graph, const Bindings& bindings) {
-    if (!device_) return MakeInterpretedProgram(graph, bindings);
+    if (!device_) return std::make_unique<InterpretedProgram>(graph, bindings);
     CompileOptions options = options_;
     static_cast<Bindings&>(options) = bindings;
     Plan plan;

@@ -14,8 +14,7 @@
 #include "passes/passes.h"
 #include "passes/random_keys.h"
 #include "render/render.h"
-#include "schedule/cpu/cpu_schedule.h"
-#include "schedule/gpu/gpu_schedule.h"
+#include "schedule/schedule.h"
 #include "support/strings.h"
 
 namespace expander {

@@ -1,7 +1,5 @@
 #include "kernel/staging.h"
 
-#include <utility>
-
 namespace expander {
 
 using Kind = Instr::Kind;

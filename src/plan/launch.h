@@ -88,8 +88,6 @@ struct Launch {
   std::vector<IndexCheck> checks;
   // Arithmetic operations, for profiles and for deciding whether threads pay.
   SymInt flops;
-  // Stands in for the launch before it at other sizes, so it does not count as a further kernel.
-  bool alternative = false;
 
   // The planner fills in the rest.
   std::vector<std::string> source_nodes;

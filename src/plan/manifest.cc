@@ -1,5 +1,4 @@
-#include "plan/manifest.h"
-
+// A plan as files.
 #include <algorithm>
 #include <span>
 #include <utility>
@@ -8,6 +7,7 @@
 #include "expander/error.h"
 #include "llvm/ADT/STLExtras.h"
 #include "nlohmann/json.hpp"
+#include "plan/plan.h"
 #include "support/strings.h"
 
 namespace expander {

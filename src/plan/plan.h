@@ -3,6 +3,7 @@
 #ifndef EXPANDER_PLAN_PLAN_H_
 #define EXPANDER_PLAN_PLAN_H_
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -68,6 +69,11 @@ struct Plan {
   std::vector<std::string> output_names;
   std::vector<std::string> updated_inputs;
 };
+
+// Contents by name.
+using EmittedFiles = std::map<std::string, std::string>;
+// The files from which another runtime can run it. docs/manifest.md has the format.
+EmittedFiles WriteManifest(const Plan& plan);
 
 // Outer segments first.
 template <typename Visit>

@@ -175,7 +175,7 @@ std::string CArithmetic::VectorBody(const Operation& operation) {
   const MetaOp op = operation.op;
   const DType dtype = operation.dtype;
   const int lanes = operation.lanes;
-  const auto apply = [&](MetaOp inner, DType result, std::vector<std::string> operands) {
+  const auto apply = [&](MetaOp inner, DType result, Texts operands) {
     return Apply({inner, result, dtype, std::move(operands), lanes});
   };
   const std::string type = Type({dtype, lanes});

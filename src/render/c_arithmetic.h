@@ -6,7 +6,6 @@
 
 #include <set>
 #include <string>
-#include <vector>
 
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "plan/machine.h"

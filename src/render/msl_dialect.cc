@@ -4,7 +4,6 @@
 
 #include "render/gpu_dialect.h"
 #include "render/render.h"
-#include "support/strings.h"
 
 namespace expander {
 namespace {

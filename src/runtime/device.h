@@ -17,18 +17,21 @@
 
 namespace expander {
 
-// Each device derives its own. It may outlive the `Device`: an output tensor can hold one.
-class Memory {
- public:
+// A device that owns it derives its own. It may outlive the `Device`: an output tensor can hold
+// one.
+struct Memory {
   virtual ~Memory() = default;
   // Where the host can address it directly, else null.
-  virtual std::byte* host_data() const { return nullptr; }
+  std::byte* host_data = nullptr;
 };
 
 class LoadedKernel {
  public:
   virtual ~LoadedKernel() = default;
 };
+
+// Several threads may call it at once. It holds what one round of loading needs, such as a folder.
+using KernelLoader = std::function<std::shared_ptr<const LoadedKernel>(const Launch&)>;
 
 struct MemoryRange {
   std::shared_ptr<Memory> memory;
@@ -78,13 +81,12 @@ class Device {
   virtual std::string name() const = 0;
   // What its kernels must be built for.
   virtual Machine machine() const = 0;
-  // The launches have distinct sources. `done` is called once for each, by one thread at a time.
-  virtual std::vector<std::unique_ptr<LoadedKernel>> Load(
-      const std::vector<const Launch*>& launches, const std::function<void()>& done) = 0;
+  virtual KernelLoader NewLoader() = 0;
 
   // `bytes` is a positive multiple of the alignment.
   virtual std::shared_ptr<Memory> Allocate(size_t bytes) = 0;
-  // The tensor's own bytes as read-only memory, if kernels can use them in place. Else null.
+  // The tensor's own bytes as read-only memory, if kernels can use them in place. Else null. The
+  // tensor must outlive it.
   virtual std::shared_ptr<Memory> Borrow(const Tensor& /*tensor*/) { return nullptr; }
   // Each moves `bytes` of the range, at any offset here, and has finished when it returns.
   virtual void Upload(const std::byte* from, const MemoryRange& to) = 0;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "runtime/cpu/cpu_device.h"
 #include "runtime/gpu_devices.h"
 #include "support/status.h"
 #include "support/strings.h"

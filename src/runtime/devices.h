@@ -14,6 +14,9 @@ std::unique_ptr<Device> OpenDevice(Backend backend, const CompileOptions& option
 // What to build kernels for when no device is asked.
 Machine AssumedMachine(Backend backend, const CompileOptions& options);
 
+Machine HostCpu(const CompileOptions& options);
+std::unique_ptr<Device> OpenCpuDevice(const CompileOptions& options);
+
 }  // namespace expander
 
 #endif  // EXPANDER_RUNTIME_DEVICES_H_

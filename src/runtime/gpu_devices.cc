@@ -71,14 +71,14 @@ FaultRecords::FaultRecords(const std::vector<Dispatch>& dispatches,
 
 void FaultRecords::Clear() {
   for (const auto& [dispatch, offset] : offsets_) {
-    std::memset(memory_->host_data() + offset, 0, sizeof(FaultRecord));
+    std::memset(memory_->host_data + offset, 0, sizeof(FaultRecord));
   }
 }
 
 std::optional<IndexFault> FaultRecords::First() const {
   for (const auto& [dispatch, offset] : offsets_) {
     FaultRecord record;
-    std::memcpy(&record, memory_->host_data() + offset, sizeof(record));
+    std::memcpy(&record, memory_->host_data + offset, sizeof(record));
     if (record.raised != 0) return IndexFault{dispatch, record.check, record.index};
   }
   return {};

@@ -1,10 +1,11 @@
 #include "runtime/host_memory.h"
-#include "support/status.h"
 
 #include <sys/mman.h>
 
 #include <algorithm>
 #include <new>
+
+#include "support/status.h"
 
 namespace expander {
 namespace {
@@ -13,24 +14,20 @@ constexpr size_t kHugePage = size_t{2} << 20;
 
 class OwnedMemory final : public Memory {
  public:
-  explicit OwnedMemory(size_t bytes)
-      : alignment_{bytes >= kHugePage ? kHugePage : kAlignment},
-        data_(static_cast<std::byte*>(operator new(bytes, alignment_, std::nothrow))) {
-    if (data_ == nullptr)
+  explicit OwnedMemory(size_t bytes) : alignment_{bytes >= kHugePage ? kHugePage : kAlignment} {
+    host_data = static_cast<std::byte*>(operator new(bytes, alignment_, std::nothrow));
+    if (host_data == nullptr)
       throw OutOfMemory(Text("out of memory: cannot allocate ", bytes, " bytes"));
 #ifdef MADV_HUGEPAGE
-    if (bytes >= kHugePage) madvise(data_, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+    if (bytes >= kHugePage) madvise(host_data, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
 #endif
   }
   OwnedMemory(const OwnedMemory&) = delete;
   OwnedMemory& operator=(const OwnedMemory&) = delete;
-  ~OwnedMemory() override { operator delete(data_, alignment_); }
-
-  std::byte* host_data() const override { return data_; }
+  ~OwnedMemory() override { operator delete(host_data, alignment_); }
 
  private:
   std::align_val_t alignment_;
-  std::byte* data_;
 };
 
 }  // namespace

@@ -15,7 +15,7 @@ class HostMemoryDevice : public Device {
 };
 
 inline std::byte* AddressOf(const MemoryRange& range) {
-  return range.memory->host_data() + range.offset;
+  return range.memory->host_data + range.offset;
 }
 
 }  // namespace expander

@@ -9,13 +9,10 @@
 #include <cerrno>
 #include <cstdlib>
 #include <fstream>
-#include <mutex>
 #include <sstream>
 #include <system_error>
 #include <utility>
 
-#include "llvm/ADT/ScopeExit.h"
-#include "runtime/thread_pool.h"
 #include "support/environment.h"
 #include "support/file_writing.h"
 #include "support/files.h"
@@ -107,38 +104,33 @@ NativeCompiler::NativeCompiler(std::vector<std::string> command) : command_(std:
            "\n", Join(command_, " "), "\n", ProcessorDescription(), "\n");
 }
 
-std::vector<std::shared_ptr<void>> NativeCompiler::Load(const std::vector<std::string>& sources,
-                                                        const char* symbol,
-                                                        const std::function<void()>& done) const {
-  std::vector<std::shared_ptr<void>> functions(sources.size());
-  if (sources.empty()) return functions;
-  // Libraries are loaded from private copies, so nothing that happens to the cache can reach them.
-  const fs::path folder = MakeWorkFolder();
-  const auto clean_up = llvm::make_scope_exit([&] {
-    std::error_code ignored;
-    fs::remove_all(folder, ignored);
-  });
-  std::mutex reporting;
-  ForEachInParallel(sources.size(), [&](size_t i) {
-    const std::string key = fingerprint_ + sources[i];
-    const std::string stem = (folder / Text("kernel", i)).string();
-    const std::string library = stem + ".so";
-    const std::optional<std::string> cached = cache_.Find(key);
-    WriteFileAtomically(cached ? library : stem + ".c", cached ? *cached : sources[i]);
-    if (!cached) RunCompiler(command_, stem + ".c", library);
-    void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): the message is the thread's own.
-    if (handle == nullptr)
-      Fail("cannot load a kernel: ", dlerror(), "; does TMPDIR allow running code?");
-    const std::shared_ptr<void> owner(handle, dlclose);
-    functions[i] = {owner, dlsym(handle, symbol)};
-    Require(functions[i] != nullptr, "a compiled kernel lacks the function ", symbol);
-    if (!cached) cache_.Insert(key, LoadFile(library).bytes);
-    const std::scoped_lock lock(reporting);
-    done();
-  });
+NativeCompiler::~NativeCompiler() {
+  std::error_code ignored;
+  if (!folder_.empty()) fs::remove_all(folder_, ignored);
+}
 
-  return functions;
+std::string NativeCompiler::NewStem() {
+  const std::scoped_lock lock(mutex_);
+  if (folder_.empty()) folder_ = MakeWorkFolder();
+  return (folder_ / Text("kernel", stems_++)).string();
+}
+
+std::shared_ptr<void> NativeCompiler::Load(const std::string& source, const char* symbol) {
+  const std::string key = fingerprint_ + source;
+  // Libraries are loaded from private copies, so nothing that happens to the cache can reach them.
+  const std::string stem = NewStem();
+  const std::string library = stem + ".so";
+  const std::optional<std::string> cached = cache_.Find(key);
+  WriteFileAtomically(cached ? library : stem + ".c", cached ? *cached : source);
+  if (!cached) RunCompiler(command_, stem + ".c", library);
+  void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (handle == nullptr)
+    Fail("cannot load a kernel: ", dlerror(), "; does TMPDIR allow running code?");
+  const std::shared_ptr<void> owner(handle, dlclose);
+  std::shared_ptr<void> function(owner, dlsym(handle, symbol));
+  Require(function != nullptr, "a compiled kernel lacks the function ", symbol);
+  if (!cached) cache_.Insert(key, LoadFile(library).bytes);
+  return function;
 }
 
 }  // namespace expander

@@ -2,9 +2,9 @@
 #ifndef EXPANDER_RUNTIME_NATIVE_COMPILER_H_
 #define EXPANDER_RUNTIME_NATIVE_COMPILER_H_
 
-#include <cstddef>
-#include <functional>
+#include <filesystem>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,17 +21,24 @@ class NativeCompiler {
   // `command` is a program's path and its flags, such that adding `SOURCE -o LIBRARY -lm` builds a
   // shared library. It is run directly, never by a shell.
   explicit NativeCompiler(std::vector<std::string> command);
+  ~NativeCompiler();
 
-  // The address of `symbol` in each source's library, which the pointer keeps loaded.
-  std::vector<std::shared_ptr<void>> Load(const std::vector<std::string>& sources,
-                                          const char* symbol,
-                                          const std::function<void()>& done) const;
+  // The address of `symbol` in the source's library, which the pointer keeps loaded. Safe to call
+  // from several threads.
+  std::shared_ptr<void> Load(const std::string& source, const char* symbol);
 
  private:
+  // A new path in the work folder.
+  std::string NewStem();
+
   std::vector<std::string> command_;
   // Identifies the compiler, its flags and this processor.
   std::string fingerprint_;
   KernelCache cache_;
+  std::mutex mutex_;
+  // Made at the first need, and only once, since removing a folder can take milliseconds.
+  std::filesystem::path folder_;
+  int stems_ = 0;
 };
 
 }  // namespace expander

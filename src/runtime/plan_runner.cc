@@ -1,6 +1,7 @@
 #include "runtime/plan_runner.h"
 
 #include <algorithm>
+#include <mutex>
 #include <set>
 #include <string_view>
 #include <utility>
@@ -8,6 +9,7 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "runtime/routine_runner.h"
+#include "runtime/thread_pool.h"
 
 namespace expander {
 namespace {
@@ -28,7 +30,7 @@ class PlanRunner final : public Program {
     outputs.reserve(plan_.main.results.size());
     for (const BufferId id : plan_.main.results) {
       const Holding& value = workspace_.Get(id);
-      std::byte* data = value.lease ? value.range.memory->host_data() : nullptr;
+      std::byte* data = value.lease ? value.range.memory->host_data : nullptr;
       outputs.push_back(data != nullptr ? Tensor(plan_.buffers[id].dtype, workspace_.ShapeOf(id),
                                                  data, value.lease)
                                         : workspace_.Download(id));
@@ -68,9 +70,7 @@ class PlanRunner final : public Program {
   ExecutableStats stats() const override {
     ExecutableStats stats{.updated_inputs = plan_.updated_inputs};
     ForEachSegment(plan_.main, [&](const Segment& segment) {
-      stats.kernels += std::ranges::count_if(segment.launches, [](const Launch& launch) {
-        return !launch.constant && !launch.alternative;
-      });
+      stats.kernels += std::ranges::count(segment.launches, false, &Launch::constant);
       if (segment.then && segment.then->op == MetaOp::ArgSort)
         stats.host_ops.push_back(segment.then->node);
     });
@@ -91,7 +91,7 @@ class PlanRunner final : public Program {
       Holding& value = workspace_.values[id];
       if (workspace_.uses[id] == 0) continue;
       const bool borrowed =
-          value.range.memory && !value.lease && value.range.memory->host_data() == input.data();
+          value.range.memory && !value.lease && value.range.memory->host_data == input.data();
       value = {
           {borrowed ? value.range.memory : workspace_.device.Borrow(input), 0, input.byte_size()}};
       if (!value.range.memory) value = workspace_.Upload(input);
@@ -140,12 +140,15 @@ void LoadKernels(const Plan& plan, Device& device,
         missing.push_back(&launch);
     }
   });
+  const KernelLoader load = device.NewLoader();
   size_t done = 0;
-  auto loaded = device.Load(missing, [&] {
+  std::mutex mutex;
+  ForEachInParallel(missing.size(), [&](size_t i) {
+    std::shared_ptr<const LoadedKernel> kernel = load(*missing[i]);
+    const std::scoped_lock lock(mutex);
+    kernels.emplace(missing[i]->source, std::move(kernel));
     if (progress) progress(++done, missing.size());
   });
-  for (auto [launch, kernel] : llvm::zip(missing, loaded))
-    kernels.emplace(launch->source, std::move(kernel));
 }
 
 std::unique_ptr<Program> MakePlanRunner(Plan plan, Device& device, const LoadedKernels& kernels) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "ir/arg_sort.h"
 #include "llvm/ADT/STLExtras.h"

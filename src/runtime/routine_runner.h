@@ -3,7 +3,6 @@
 #define EXPANDER_RUNTIME_ROUTINE_RUNNER_H_
 
 #include <unordered_map>
-#include <vector>
 
 #include "runtime/segment_runner.h"
 

@@ -17,7 +17,7 @@
 namespace expander {
 
 // By source.
-using LoadedKernels = std::unordered_map<std::string, std::unique_ptr<LoadedKernel>>;
+using LoadedKernels = std::unordered_map<std::string, std::shared_ptr<const LoadedKernel>>;
 
 // The state that the segments of a plan share.
 struct Workspace {

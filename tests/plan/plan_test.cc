@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "nlohmann/json.hpp"
-#include "plan/manifest.h"
 #include "runtime/devices.h"
 #include "runtime/plan_runner.h"
 #include "testing/graphs.h"

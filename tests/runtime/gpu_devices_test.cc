@@ -37,9 +37,9 @@ std::vector<T> Fetch(Device& device, const MemoryRange& range) {
 }
 
 void LoadAndRun(Device& device, const Launch& launch, Dispatch dispatch) {
-  const auto kernels = device.Load({&launch}, [] {});
+  const auto kernel = device.NewLoader()(launch);
   dispatch.launch = &launch;
-  dispatch.kernel = kernels.front().get();
+  dispatch.kernel = kernel.get();
   Batch batch{{std::move(dispatch)}};
   EXPECT_FALSE(device.Run(batch, {}).has_value());
 }

@@ -1,10 +1,10 @@
-#include "runtime/cpu/cpu_device.h"
-
+// Runs C kernels on this machine's cores.
 #include <algorithm>
 #include <array>
 #include <sstream>
 #include <utility>
 
+#include "runtime/devices.h"
 #include "runtime/host_memory.h"
 #include "runtime/native_compiler.h"
 #include "runtime/program.h"
@@ -18,16 +18,6 @@ namespace {
 // Work, in the units of `Dispatch::work`, that takes a few microseconds: about what it costs to
 // hand something to another thread.
 constexpr int64_t kWorkPerPiece = 200'000;
-
-// The tensor must outlive it.
-class BorrowedMemory final : public Memory {
- public:
-  explicit BorrowedMemory(const std::byte* data) : data_(const_cast<std::byte*>(data)) {}
-  std::byte* host_data() const override { return data_; }
-
- private:
-  std::byte* data_;
-};
 
 struct CpuKernel final : LoadedKernel {
   using Function = void (*)(void* const*, const int64_t*, int64_t, int64_t, char*, int64_t*);
@@ -56,7 +46,7 @@ class CpuDevice final : public HostMemoryDevice {
  public:
   explicit CpuDevice(Machine machine)
       : machine_(std::move(machine)),
-        compiler_(CompilerCommand(machine_.isa)),
+        command_(CompilerCommand(machine_.isa)),
         workers_(machine_.threads),
         pool_(machine_.threads) {}
 
@@ -66,20 +56,17 @@ class CpuDevice final : public HostMemoryDevice {
   }
   Machine machine() const override { return machine_; }
 
-  std::vector<std::unique_ptr<LoadedKernel>> Load(const std::vector<const Launch*>& launches,
-                                                  const std::function<void()>& done) override {
-    std::vector<std::string> sources;
-    sources.reserve(launches.size());
-    for (const Launch* launch : launches) sources.push_back(launch->source);
-    std::vector<std::unique_ptr<LoadedKernel>> kernels;
-    for (std::shared_ptr<void>& address : compiler_.Load(sources, "kernel", done)) {
-      kernels.push_back(std::make_unique<CpuKernel>(std::move(address)));
-    }
-    return kernels;
+  KernelLoader NewLoader() override {
+    return [compiler = std::make_shared<NativeCompiler>(command_)](const Launch& launch) {
+      return std::make_shared<CpuKernel>(compiler->Load(launch.source, "kernel"));
+    };
   }
 
   std::shared_ptr<Memory> Borrow(const Tensor& tensor) override {
-    return tensor.size() > 0 ? std::make_shared<BorrowedMemory>(tensor.data()) : nullptr;
+    if (tensor.size() == 0) return nullptr;
+    auto memory = std::make_shared<Memory>();
+    memory->host_data = const_cast<std::byte*>(tensor.data());
+    return memory;
   }
 
   std::optional<IndexFault> Run(Batch& batch, std::span<double> microseconds) override {
@@ -124,7 +111,7 @@ class CpuDevice final : public HostMemoryDevice {
                           int thread, int64_t begin, int64_t end) {
       Worker& worker = workers_[thread];
       function(addresses_.data(), dispatch.sizes.data(), begin, end,
-               reinterpret_cast<char*>(worker.scratch->host_data()), worker.fault.data());
+               reinterpret_cast<char*>(worker.scratch->host_data), worker.fault.data());
     };
     if (pieces == 1) {
       work(0, 0, items);
@@ -134,7 +121,7 @@ class CpuDevice final : public HostMemoryDevice {
   }
 
   Machine machine_;
-  NativeCompiler compiler_;
+  std::vector<std::string> command_;
   std::vector<void*> addresses_;
   std::vector<Worker> workers_;
   ThreadPool pool_;

@@ -3,8 +3,6 @@
 #define MTL_PRIVATE_IMPLEMENTATION
 #define METALCPP_SYMBOL_VISIBILITY_HIDDEN
 #include <Metal/Metal.hpp>
-#include <map>
-#include <mutex>
 #include <utility>
 
 #include "runtime/gpu_devices.h"
@@ -29,8 +27,6 @@ std::string MessageOf(const NS::Error* error) {
 }
 
 struct MetalMemory : Memory {
-  std::byte* host_data() const override { return static_cast<std::byte*>(buffer->contents()); }
-
   NS::SharedPtr<MTL::Buffer> buffer;
 };
 
@@ -48,7 +44,7 @@ struct MetalRecording : Batch::Recording {
 struct Gpu {
   NS::SharedPtr<MTL::Device> device;
   // On disk, the system itself keeps what it has compiled.
-  RecentKernels<MetalKernel> pipelines;
+  RecentKernels pipelines;
 };
 
 // The system's choice comes first.
@@ -99,12 +95,8 @@ class MetalDevice : public HostMemoryDevice {
     return {Machine::Language::kMsl, FeaturesOf(*gpu_.device.get())};
   }
 
-  std::vector<std::unique_ptr<LoadedKernel>> Load(const std::vector<const Launch*>& launches,
-                                                  const std::function<void()>& done) override {
-    return gpu_.pipelines.Load(launches, done, [&](const std::vector<const Launch*>& missing) {
-      return RecentKernels<MetalKernel>::BuildEach(
-          missing, done, [this](const Launch& launch) { return Build(launch); });
-    });
+  KernelLoader NewLoader() override {
+    return gpu_.pipelines.Remembering([this](const Launch& launch) { return Build(launch); });
   }
 
   std::shared_ptr<Memory> Allocate(size_t bytes) override {
@@ -115,6 +107,7 @@ class MetalDevice : public HostMemoryDevice {
     auto memory = std::make_shared<MetalMemory>();
     memory->buffer = NS::TransferPtr(gpu_.device->newBuffer(bytes, MTL::ResourceStorageModeShared));
     if (!memory->buffer) Fail("Metal: cannot allocate ", BytesText(bytes), ": out of memory");
+    memory->host_data = static_cast<std::byte*>(memory->buffer->contents());
     return memory;
   }
 
@@ -140,7 +133,7 @@ class MetalDevice : public HostMemoryDevice {
   std::optional<double> last_microseconds() const override { return last_microseconds_; }
 
  private:
-  MetalKernel Build(const Launch& launch) const {
+  std::shared_ptr<MetalKernel> Build(const Launch& launch) const {
     const auto pool = ReleasePool();
     const auto options = NS::TransferPtr(MTL::CompileOptions::alloc()->init());
     options->setFastMathEnabled(false);
@@ -154,10 +147,10 @@ class MetalDevice : public HostMemoryDevice {
     wanted->setComputeFunction(function.get());
     // Otherwise a kernel that needs many registers may be allowed fewer threads than it has.
     wanted->setMaxTotalThreadsPerThreadgroup(launch.workgroup[0]);
-    MetalKernel kernel;
-    kernel.pipeline = NS::TransferPtr(gpu_.device->newComputePipelineState(
+    auto kernel = std::make_shared<MetalKernel>();
+    kernel->pipeline = NS::TransferPtr(gpu_.device->newComputePipelineState(
         wanted.get(), MTL::PipelineOptionNone, nullptr, &error));
-    if (!kernel.pipeline) Fail("Metal: cannot build a pipeline: ", MessageOf(error));
+    if (!kernel->pipeline) Fail("Metal: cannot build a pipeline: ", MessageOf(error));
     return kernel;
   }
 

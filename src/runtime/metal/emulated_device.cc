@@ -124,11 +124,15 @@ class EmulatedMetalDevice : public HostMemoryDevice {
   std::string name() const override { return kName; }
   Machine machine() const override { return {Machine::Language::kMsl, kAppleGpu}; }
 
-  std::vector<std::unique_ptr<LoadedKernel>> Load(const std::vector<const Launch*>& launches,
-                                                  const std::function<void()>& done) override {
-    static auto* recent = new RecentKernels<EmulatedKernel>;
-    return recent->Load(launches, done, [&](const std::vector<const Launch*>& missing) {
-      return Build(missing, done);
+  KernelLoader NewLoader() override {
+    static auto* recent = new RecentKernels;
+    const auto compiler = std::make_shared<NativeCompiler>(CompilerCommand(clang_));
+    return recent->Remembering([compiler](const Launch& launch) {
+      auto kernel = std::make_shared<EmulatedKernel>();
+      kernel->entry = compiler->Load(TranslationUnitOf(launch.source), "run_threadgroups");
+      kernel->needs_fibers = NeedsFibers(launch.source);
+      kernel->has_threadgroup_memory = Mentions(launch.source, "threadgroup ");
+      return kernel;
     });
   }
 
@@ -143,21 +147,6 @@ class EmulatedMetalDevice : public HostMemoryDevice {
   }
 
  private:
-  std::vector<EmulatedKernel> Build(const std::vector<const Launch*>& launches,
-                                    const std::function<void()>& done) const {
-    std::vector<std::string> units;
-    for (const Launch* launch : launches) units.push_back(TranslationUnitOf(launch->source));
-    const std::vector<std::shared_ptr<void>> entries =
-        NativeCompiler(CompilerCommand(clang_)).Load(units, "run_threadgroups", done);
-    std::vector<EmulatedKernel> kernels(launches.size());
-    for (size_t i = 0; i < kernels.size(); ++i) {
-      kernels[i].entry = entries[i];
-      kernels[i].needs_fibers = NeedsFibers(launches[i]->source);
-      kernels[i].has_threadgroup_memory = Mentions(launches[i]->source, "threadgroup ");
-    }
-    return kernels;
-  }
-
   void RunDispatch(const Dispatch& dispatch, const FaultRecords& faults, size_t position) const {
     const ArgumentSlots slots = SlotsOf(*dispatch.launch, /*push_constant_bytes=*/0);
     Require(std::cmp_less_equal(slots.count, kAppleGpu.max_buffers) &&

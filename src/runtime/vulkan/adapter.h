@@ -3,7 +3,6 @@
 #define EXPANDER_RUNTIME_VULKAN_ADAPTER_H_
 
 #include <cstdint>
-#include <string>
 #include <vector>
 
 #include "expander/devices.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <memory>
 #include <utility>
 
 #include "runtime/gpu_devices.h"
@@ -38,7 +39,7 @@ Slice Heap::TakeSlice(size_t size) {
     const size_t total = std::min(size * kMaxSlicesPerBuffer, kMaxSharedBufferBytes);
     for (Slice next = AllocateBuffer(total); next.offset < total; next.offset += size) {
       free.push_back(next);
-      if (next.mapped != nullptr) next.mapped += size;
+      if (next.host_data != nullptr) next.host_data += size;
     }
   }
   Slice slice = std::move(free.back());
@@ -75,7 +76,7 @@ Slice Heap::AllocateBuffer(size_t bytes) const {
   if (place_ == Place::kHost) {
     void* mapped = nullptr;
     Check(Vk().MapMemory(device_, slice.memory.get(), 0, VK_WHOLE_SIZE, 0, &mapped), action);
-    slice.mapped = static_cast<std::byte*>(mapped);
+    slice.host_data = static_cast<std::byte*>(mapped);
   }
   return slice;
 }

@@ -4,7 +4,6 @@
 
 #include <cstddef>
 #include <map>
-#include <memory>
 #include <mutex>
 #include <vector>
 
@@ -15,12 +14,9 @@ namespace expander::vulkan {
 
 // A `VkBuffer` from some offset on.
 struct Slice : Memory {
-  std::byte* host_data() const override { return mapped; }
-
   Owned<VkDeviceMemory> memory;
   Owned<VkBuffer> buffer;
   size_t offset = 0;
-  std::byte* mapped = nullptr;
 };
 
 // Where a range lies. Its memory must have come from a `Heap`.

@@ -1,6 +1,7 @@
 #include "runtime/vulkan/recording.h"
 
 #include <algorithm>
+#include <span>
 
 #include "llvm/ADT/STLExtras.h"
 #include "support/status.h"
@@ -14,12 +15,6 @@ constexpr size_t kVectorBytes = 16;
 
 const Pipeline& PipelineOf(const Dispatch& dispatch) {
   return static_cast<const Pipeline&>(*dispatch.kernel);
-}
-
-bool Conflict(const Hazards::Access& a, const Hazards::Access& b) {
-  return (a.writes || b.writes) && a.range.buffer == b.range.buffer &&
-         a.range.offset < b.range.offset + b.range.range &&
-         b.range.offset < a.range.offset + a.range.range;
 }
 
 Owned<VkDescriptorPool> DescriptorPoolFor(VkDevice device,
@@ -37,14 +32,6 @@ Owned<VkDescriptorPool> DescriptorPoolFor(VkDevice device,
 }
 
 }  // namespace
-
-bool Hazards::NeedsBarrier(std::span<const Access> accesses) {
-  const bool needed =
-      std::ranges::find_first_of(since_barrier_, accesses, Conflict) != since_barrier_.end();
-  if (needed) since_barrier_.clear();
-  since_barrier_.insert(since_barrier_.end(), accesses.begin(), accesses.end());
-  return needed;
-}
 
 Recording::Recording(Stream& stream, const std::vector<Dispatch>& dispatches, Clock clock)
     : gpu_(stream.gpu()),
@@ -65,8 +52,7 @@ Recording::Recording(Stream& stream, const std::vector<Dispatch>& dispatches, Cl
   for (size_t i = 0; i < dispatches.size(); ++i) {
     if (i > 0 && clock == Clock::kEachDispatch) {
       ReadClock();
-      RecordBarrier(commands_.get(), Between::kKernels);
-      hazards_ = {};
+      Barrier();
     }
     Record(stream, dispatches[i], i);
   }
@@ -75,10 +61,10 @@ Recording::Recording(Stream& stream, const std::vector<Dispatch>& dispatches, Cl
   Stream::End(commands_.get());
 }
 
-std::vector<Hazards::Access> Recording::AccessesOf(const Dispatch& dispatch) const {
+std::vector<Recording::Access> Recording::AccessesOf(const Dispatch& dispatch) const {
   const VkPhysicalDeviceProperties& device = gpu_.adapter.properties;
   const size_t limit = device.limits.maxStorageBufferRange / kVectorBytes * kVectorBytes;
-  std::vector<Hazards::Access> accesses;
+  std::vector<Access> accesses;
   for (const auto& [range, buffer] : llvm::zip(dispatch.buffers, dispatch.launch->buffers)) {
     if (range.bytes > limit) {
       throw Unsupported(Text(Join(dispatch.launch->source_nodes), ": a tensor of ", range.bytes,
@@ -95,11 +81,19 @@ std::vector<Hazards::Access> Recording::AccessesOf(const Dispatch& dispatch) con
 
 void Recording::Record(Stream& stream, const Dispatch& dispatch, size_t position) {
   const Pipeline& pipeline = PipelineOf(dispatch);
-  const std::vector<Hazards::Access> accesses = AccessesOf(dispatch);
-  if (hazards_.NeedsBarrier(accesses)) RecordBarrier(commands_.get(), Between::kKernels);
+  const std::vector<Access> accesses = AccessesOf(dispatch);
+  // A dispatch must wait if it touches what another has written, or writes what another has read.
+  const auto conflict = [](const Access& a, const Access& b) {
+    return (a.writes || b.writes) && a.range.buffer == b.range.buffer &&
+           a.range.offset < b.range.offset + b.range.range &&
+           b.range.offset < a.range.offset + a.range.range;
+  };
+  if (std::ranges::find_first_of(since_barrier_, accesses, conflict) != since_barrier_.end())
+    Barrier();
+  llvm::append_range(since_barrier_, accesses);
 
   std::vector<VkDescriptorBufferInfo> ranges(pipeline.slots.count);
-  std::ranges::transform(accesses, ranges.begin(), &Hazards::Access::range);
+  std::ranges::transform(accesses, ranges.begin(), &Access::range);
   if (pipeline.slots.fault) ranges[*pipeline.slots.fault] = Locate(faults_.RangeOf(position));
   const std::vector<int32_t> words = PackSizes(dispatch.sizes);
   const std::span<const std::byte> sizes = std::as_bytes(std::span(words));
@@ -143,6 +137,11 @@ void Recording::Bind(const Pipeline& pipeline, const std::vector<VkDescriptorBuf
   Vk().CmdBindPipeline(commands_.get(), VK_PIPELINE_BIND_POINT_COMPUTE, pipeline.handle.get());
   Vk().CmdBindDescriptorSets(commands_.get(), VK_PIPELINE_BIND_POINT_COMPUTE, pipeline.layout.get(),
                              0, 1, &set, 0, nullptr);
+}
+
+void Recording::Barrier() {
+  RecordBarrier(commands_.get(), Between::kKernels);
+  since_barrier_.clear();
 }
 
 void Recording::ReadClock() {

@@ -2,29 +2,12 @@
 #ifndef EXPANDER_RUNTIME_VULKAN_RECORDING_H_
 #define EXPANDER_RUNTIME_VULKAN_RECORDING_H_
 
-#include <span>
 #include <vector>
 
 #include "runtime/gpu_devices.h"
 #include "runtime/vulkan/stream.h"
 
 namespace expander::vulkan {
-
-// Finds where barriers must go: before a dispatch that touches what another has written since the
-// last barrier, or writes what another has read.
-class Hazards {
- public:
-  struct Access {
-    VkDescriptorBufferInfo range;
-    bool writes;
-  };
-
-  // Whether a barrier must come before the next dispatch, which makes these accesses.
-  bool NeedsBarrier(std::span<const Access> accesses);
-
- private:
-  std::vector<Access> since_barrier_;
-};
 
 class Recording : public Batch::Recording {
  public:
@@ -38,9 +21,15 @@ class Recording : public Batch::Recording {
   std::vector<double> Microseconds() const;
 
  private:
-  std::vector<Hazards::Access> AccessesOf(const Dispatch& dispatch) const;
+  struct Access {
+    VkDescriptorBufferInfo range;
+    bool writes;
+  };
+
+  std::vector<Access> AccessesOf(const Dispatch& dispatch) const;
   void Bind(const Pipeline& pipeline, const std::vector<VkDescriptorBufferInfo>& ranges);
   void Record(Stream& stream, const Dispatch& dispatch, size_t position);
+  void Barrier();
   void ReadClock();
 
   Gpu& gpu_;
@@ -51,7 +40,7 @@ class Recording : public Batch::Recording {
   Owned<VkDescriptorPool> descriptors_;
   Owned<VkQueryPool> timestamps_;
   uint32_t timestamp_count_ = 0;
-  Hazards hazards_;
+  std::vector<Access> since_barrier_;
   Owned<VkCommandBuffer> commands_;
 };
 

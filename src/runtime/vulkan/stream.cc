@@ -58,7 +58,7 @@ void Stream::Upload(const std::byte* from, const MemoryRange& to) {
   for (size_t start = 0; start < to.bytes; start += kPiece) {
     const MemoryRange piece = PartOf(to, start, kPiece);
     const MemoryRange staging = gpu_.host_heap.Allocate(piece.bytes);
-    std::memcpy(staging.memory->host_data(), from + start, piece.bytes);
+    std::memcpy(staging.memory->host_data, from + start, piece.bytes);
     Copy(staging, piece);
   }
 }
@@ -72,7 +72,7 @@ void Stream::Download(const MemoryRange& from, std::byte* to) {
     }
     Finish();
     for (const MemoryRange& piece : staged) {
-      to = std::copy_n(piece.memory->host_data(), piece.bytes, to);
+      to = std::copy_n(piece.memory->host_data, piece.bytes, to);
     }
   }
 }

@@ -23,7 +23,7 @@ struct Gpu {
   VkDevice device = adapter.CreateDevice();
   Heap device_heap{adapter, device, Heap::Place::kDevice};
   Heap host_heap{adapter, device, Heap::Place::kHost};
-  RecentKernels<Pipeline> pipelines;
+  RecentKernels pipelines;
   std::mutex queue_mutex;
   std::atomic<bool> lost = false;
 };

@@ -15,13 +15,9 @@ class VulkanDevice : public Device {
   std::string name() const override { return gpu_.adapter.properties.deviceName; }
   Machine machine() const override { return {Machine::Language::kGlsl, gpu_.adapter.features}; }
 
-  std::vector<std::unique_ptr<LoadedKernel>> Load(const std::vector<const Launch*>& launches,
-                                                  const std::function<void()>& done) override {
-    return gpu_.pipelines.Load(launches, done, [&](const std::vector<const Launch*>& missing) {
-      const KernelCache cache;
-      return RecentKernels<Pipeline>::BuildEach(missing, done, [&](const Launch& launch) {
-        return BuildPipeline(gpu_.adapter, gpu_.device, launch, cache);
-      });
+  KernelLoader NewLoader() override {
+    return gpu_.pipelines.Remembering([this, cache = KernelCache()](const Launch& launch) {
+      return std::make_shared<Pipeline>(BuildPipeline(gpu_.adapter, gpu_.device, launch, cache));
     });
   }
 

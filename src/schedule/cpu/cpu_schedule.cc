@@ -1,6 +1,4 @@
 // Chooses each kernel's loop nest and lane axis, and rearranges operands to suit them.
-#include "schedule/cpu/cpu_schedule.h"
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -8,6 +6,7 @@
 
 #include "kernel/staging.h"
 #include "schedule/cpu/nests.h"
+#include "schedule/schedule.h"
 
 namespace expander {
 namespace {

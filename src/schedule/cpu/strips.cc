@@ -1,5 +1,4 @@
 // The general loop nest, as a `StripPlan` lays it out.
-#include <algorithm>
 #include <map>
 #include <utility>
 #include <vector>

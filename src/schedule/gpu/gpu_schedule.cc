@@ -1,8 +1,8 @@
-#include "schedule/gpu/gpu_schedule.h"
-
+// Chooses how each kernel's loops map onto a GPU's threads.
 #include <utility>
 
 #include "schedule/gpu/nests.h"
+#include "schedule/schedule.h"
 
 namespace expander {
 
