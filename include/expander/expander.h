@@ -82,8 +82,9 @@ struct ExpandOptions : Bindings {
 };
 
 // A new graph that holds only what `target` takes. It shares the weights of `graph`.
+// The default is not `{}`, in which GCC 12 sees a member that may be uninitialised.
 absl::StatusOr<Graph> Expand(const Graph& graph, const Target& target,
-                             const ExpandOptions& options = {});
+                             const ExpandOptions& options = ExpandOptions());
 
 struct OpInfo {
   std::string name;

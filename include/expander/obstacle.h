@@ -34,7 +34,7 @@ struct Obstacle {
 // Holds each node and each tensor of a typed graph against `target`. Of `options`, it uses `keep`
 // and `obstacle`. The message has a paragraph for each obstacle.
 absl::Status CheckLegal(const Graph& graph, const Target& target,
-                        const ExpandOptions& options = {});
+                        const ExpandOptions& options = ExpandOptions());
 
 }  // namespace expander
 

@@ -23,7 +23,7 @@ absl::StatusOr<Graph> OverrideDefaults(const Graph& graph, const std::vector<std
 // As `Expand`, then takes each node that is not an ONNX op to its ONNX form. Unless `options` names
 // an opset, the graph's is kept, and raised only as far as the result needs.
 absl::StatusOr<Graph> ExpandToOnnx(const Graph& graph, const Target& target,
-                                   const ExpandOptions& options = {});
+                                   const ExpandOptions& options = ExpandOptions());
 
 // Writes the model whole or not at all. Nodes that are not ONNX ops take their ONNX forms first.
 absl::Status SaveOnnx(const Graph& graph, const std::string& path);
