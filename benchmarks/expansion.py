@@ -110,8 +110,8 @@ def table(
         f"| {heavy_bytes / MEGABYTE:.0f} MB of weights | | "
         f"| {heavy.peak_bytes / MEGABYTE:.0f} MB |",
         "",
-        f"With ONNX {onnx.__version__}, shape inference alone takes {inference:.2f} s on the result "
-        f"of 10,000 nodes, {inference / chains[10_000].seconds:.2f} times as long as we take.",
+        f"With ONNX {onnx.__version__}, shape inference alone takes {inference:.2f} s on the "
+        f"result of 10,000 nodes, {inference / chains[10_000].seconds:.2f} times our time.",
         f"`onnx.inliner` takes {inlining:.1f} s on 1,000 nodes, "
         f"{inlining / chains[1_000].seconds:.0f} times as long.",
     ]

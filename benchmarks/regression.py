@@ -78,7 +78,7 @@ def gpu_rows(folder: Path, other: Path, only: str) -> Iterator[Row]:
 
 
 def driver_rows(folder: Path, other: Path, only: str) -> Iterator[Row]:
-    programs = []
+    programs: list[Path] = []
     for build in (EXPANDER.parents[1], other.parents[1]):
         programs.append(program := folder / f"driver{len(programs)}")
         flags = [f"-I{build.parent}/include", f"-L{build}/lib", f"-Wl,-rpath,{build}/lib"]

@@ -18,6 +18,8 @@ using Role = Registration::Role;
 // A rival that makes far more nodes than the best way so far has steps is given up.
 constexpr size_t kRivalNodes = 200;
 constexpr size_t kRivalNodesPerStep = 30;
+// Rivals have rivals of their own, so those of one source op also share a limit.
+constexpr size_t kRivalNodesPerSourceOp = 20'000;
 
 // Strings, opaque values and tensors of unknown rank: a body may well reject them.
 bool HasExoticOperand(const Call& call) {
@@ -40,6 +42,7 @@ std::string At(const Call& call, std::string_view what) { return Text(ChainOf(ca
 void Search::BeginSourceOp(const Call& call) {
   source_op_ = call.op;
   if (stack_.empty()) dead_ends_ = {};
+  rival_nodes_ = 0;
   if (!explain_ || trace_.typing) return;
   explained_.clear();
   explain_(Text("node ", Quoted(call.provenance->source()), ":"));
@@ -162,6 +165,7 @@ NodePtrList Search::Improve(NodePtrList results, std::span<const Candidate> riva
   Trace::Tail steps = trace_.RollBack(mark);
   const DeadEnds::Mark dead_ends = dead_ends_.mark();
   for (const Candidate& rival : rivals) {
+    if (rival_nodes_ > kRivalNodesPerSourceOp) break;
     const size_t limit = kRivalNodes + kRivalNodesPerStep * best.steps;
     const llvm::SaveAndRestore budget(trace_.budget, {0, limit, stack_.top().provenance.get()});
     Attempt attempt;
@@ -170,6 +174,7 @@ NodePtrList Search::Improve(NodePtrList results, std::span<const Candidate> riva
     } catch (const LimitError&) {
       attempt.results.clear();
     }
+    rival_nodes_ += trace_.budget.nodes;
     const bool works = Works(attempt, mark) && attempt.results.size() >= results.size();
     const Cost cost = works ? cost_of(attempt.results) : best;
     Trace::Tail rivals_steps = trace_.RollBack(mark);

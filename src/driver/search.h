@@ -61,6 +61,8 @@ class Search {
   absl::flat_hash_set<std::string> explained_;
   CallStack stack_;
   DeadEnds dead_ends_;
+  // Made in the search for cheaper ways to write this source op.
+  size_t rival_nodes_ = 0;
   // The latest. Sizes that a kept op takes are spelled outside its chain.
   std::string source_op_;
 };

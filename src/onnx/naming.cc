@@ -41,6 +41,9 @@ Naming::Naming(const Graph& graph)
       spans_(graph.values.size()),
       used_(graph.values.size()),
       root_names_(RootNames(graph)) {
+  // Pages that stay untouched cost nothing, whereas a copy would come at the peak of memory.
+  constexpr size_t kRoomPerName = 64;
+  text_.reserve(graph.values.size() * kRoomPerName);
   NameSignature();
   std::vector<ValueId> others;
   ForEachNode(graph.body, [&](const Operation& node) {
@@ -91,8 +94,8 @@ void Naming::GiveOwnName(ValueId id) {
 // A made-up name that ends like a suffix always gets another, so no two of them are equal.
 void Naming::MakeUnique(std::string& name) {
   const size_t length = name.size();
-  size_t& next = next_suffix_.try_emplace(std::hash<std::string>()(name), HasSuffix(name) ? 1 : 0)
-                     .first->second;
+  const auto hash = static_cast<uint32_t>(std::hash<std::string>()(name));
+  uint32_t& next = next_suffix_.try_emplace(hash, HasSuffix(name) ? 1 : 0).first->second;
   do {
     name.resize(length);
     if (const size_t suffix = next++; suffix > 0) name.append("_").append(std::to_string(suffix));

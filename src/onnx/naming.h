@@ -2,7 +2,6 @@
 #ifndef EXPANDER_ONNX_NAMING_H_
 #define EXPANDER_ONNX_NAMING_H_
 
-#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -50,7 +49,7 @@ class Naming {
   absl::flat_hash_set<std::string_view> given_values_;
   absl::flat_hash_map<std::string_view, const Operation*> given_nodes_;
   // By the hash of a name: two that share a counter only skip some suffixes.
-  absl::flat_hash_map<size_t, size_t> next_suffix_;
+  absl::flat_hash_map<uint32_t, uint32_t> next_suffix_;
   std::string node_name_;
 };
 
