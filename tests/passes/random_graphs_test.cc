@@ -125,7 +125,12 @@ TEST(RandomGraphsOnTheInterpreter, ReachARandomTargetOrAreRefusedClearly) {
     // Without it, 16-bit values would be computed with in 16 bits, to which the bounds do not
     // apply.
     std::erase(missing, MetaOp::Cast);
-    const absl::StatusOr<Graph> result = Expand(graph, TargetWithout(missing));
+    bool plain = false;
+    ExpandOptions options;
+    options.note = [&](std::string_view line) {
+      plain |= line.find("takes its plain formula") != std::string_view::npos;
+    };
+    const absl::StatusOr<Graph> result = Expand(graph, TargetWithout(missing), options);
     ++(result.ok() ? reached : refused);
     if (!result.ok()) {
       const std::string message(result.status().message());
@@ -136,7 +141,14 @@ TEST(RandomGraphsOnTheInterpreter, ReachARandomTargetOrAreRefusedClearly) {
       Require(MetaOpNamed(op) && std::ranges::count(missing, MetaOpNamed(op)) == 0, op,
               " is illegal");
     }
-    RequireWithinBounds(sample, graph, Interpret(*result, sample.inputs));
+    const std::vector<Tensor> outputs = Interpret(*result, sample.inputs);
+    if (!plain) return RequireWithinBounds(sample, graph, outputs);
+    // The last resort promises what plain formulas do, and says so.
+    for (size_t k = 0; k < outputs.size(); ++k) {
+      const auto close =
+          AllClose(outputs[k], sample.values[graph.body.results[k]].value, 1e-5, 1e-5);
+      Require(static_cast<bool>(close), close.message());
+    }
   });
   if (reached + refused >= 100) {
     EXPECT_GT(reached, refused / 4);
