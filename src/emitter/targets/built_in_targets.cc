@@ -46,6 +46,8 @@ bool CpuTakes(MetaOp op, const Call& call) {
 }
 
 bool GpuTakes(MetaOp op, const Call& call) {
+  // On an AVX2 host, lavapipe takes every f64 past 2^24 for a whole number.
+  if (Among(op, {Round, Floor}) && call.operands[0]->dtype() == DType::kF64) return false;
   return !IsLibraryFunction(op) && (op != Rem || !IsFloat(call.operands[0]->dtype()));
 }
 
