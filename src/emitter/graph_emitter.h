@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <unordered_map>
 
+#include "expander/emitter.h"
 #include "expander/graph.h"
 
 namespace expander {

@@ -18,14 +18,14 @@ void Move(Evaluation& e, const Locate& locate) {
   });
 }
 
-void Transpose(Evaluation& e) {
+void EvaluateTranspose(Evaluation& e) {
   const auto perm = e.attr<ShapeVector>("perm");
   Move(e, [&](const ShapeVector& index, ShapeVector& source) {
     for (size_t axis = 0; axis < perm.size(); ++axis) source[perm[axis]] = index[axis];
   });
 }
 
-void StridedSlice(Evaluation& e) {
+void EvaluateStridedSlice(Evaluation& e) {
   auto starts = e.attr<ShapeVector>("begin");
   const auto ends = e.attr<ShapeVector>("end");
   const auto strides = e.attr<ShapeVector>("strides");
@@ -40,7 +40,7 @@ void StridedSlice(Evaluation& e) {
   });
 }
 
-void Unfold(Evaluation& e) {
+void EvaluateUnfold(Evaluation& e) {
   const auto axis = e.attr<int64_t>("axis");
   const auto stride = e.attr<int64_t>("stride");
   const auto dilation = e.attr<int64_t>("dilation");
@@ -50,7 +50,7 @@ void Unfold(Evaluation& e) {
   });
 }
 
-void Gather(Evaluation& e) {
+void EvaluateGather(Evaluation& e) {
   const auto axis = e.attr<int64_t>("axis");
   const Tensor& indices = e.operands[1];
   ShapeVector inner;
@@ -76,12 +76,12 @@ void Paste(Tensor& result, const Tensor& x, const ShapeVector& shift) {
   });
 }
 
-void Pad(Evaluation& e) {
+void EvaluatePad(Evaluation& e) {
   for (int64_t i = 0; i < e.result.size(); ++i) CopyElement(e.result, i, e.operands[1], 0);
   Paste(e.result, e.operands[0], e.attr<ShapeVector>("before"));
 }
 
-void Concat(Evaluation& e) {
+void EvaluateConcat(Evaluation& e) {
   const auto axis = e.attr<int64_t>("axis");
   ShapeVector shift(e.result.shape().size());
   for (const Tensor& operand : e.operands) {
@@ -99,17 +99,17 @@ void Fill(Evaluation& e, const ShapeVector& values) {
 void EvaluateMovement(Evaluation& e) {
   switch (e.op) {
     case MetaOp::Transpose:
-      return Transpose(e);
+      return EvaluateTranspose(e);
     case MetaOp::StridedSlice:
-      return StridedSlice(e);
+      return EvaluateStridedSlice(e);
     case MetaOp::Unfold:
-      return Unfold(e);
+      return EvaluateUnfold(e);
     case MetaOp::Gather:
-      return Gather(e);
+      return EvaluateGather(e);
     case MetaOp::Pad:
-      return Pad(e);
+      return EvaluatePad(e);
     case MetaOp::Concat:
-      return Concat(e);
+      return EvaluateConcat(e);
     case MetaOp::Shape:
       return Fill(e, e.operands.front().shape());
     case MetaOp::Sizes:

@@ -5,6 +5,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "emitter/targets/graph_calls.h"
+#include "expander/registry.h"
 #include "ir/graph_walk.h"
 #include "ir/meta_op_table.h"
 #include "llvm/ADT/STLExtras.h"

@@ -22,17 +22,17 @@ NodePtr CosOfTurns(const IrBuilder* ib, const NodePtr& k, const SymInt& n, DType
 }
 
 // `im` is null for a real value.
-struct Complex {
+struct Signal {
   NodePtr re;
   NodePtr im;
 
   template <typename Function>
-  Complex Map(const Function& function) const {
+  Signal Map(const Function& function) const {
     return {function(re), im ? function(im) : im};
   }
   // `product` is any that is linear in each factor.
   template <typename Product>
-  Complex Times(const Complex& other, const Product& product) const {
+  Signal Times(const Signal& other, const Product& product) const {
     if (!im) return {product(re, other.re), product(re, other.im)};
     return {product(re, other.re) - product(im, other.im),
             product(re, other.im) + product(im, other.re)};
@@ -45,7 +45,7 @@ struct Transform {
   bool inverse;
 
   // [j, k] is the n-th root of unity to the power j * k. Sines are cosines a quarter turn on.
-  Complex Roots(const SymInt& rows, const SymInt& columns, const SymInt& n) const {
+  Signal Roots(const SymInt& rows, const SymInt& columns, const SymInt& n) const {
     const auto power = ib->Unsqueeze(ib->Iota(rows), 1) * ib->Iota(columns);
     return {CosOfTurns(ib, power, n, dtype),
             CosOfTurns(ib, 4 * power + (inverse ? 3 : 1) * n, 4 * n, dtype)};
@@ -62,7 +62,7 @@ struct Transform {
 
   // The first `bins` terms of the length-n transform of each row of x, which has n or fewer
   // columns.
-  Complex Rows(const Complex& x, const SymInt& n, const SymInt& bins) const {
+  Signal Rows(const Signal& x, const SymInt& n, const SymInt& bins) const {
     const int64_t a = SplitOf(n);
     if (a == 1) {
       return x.Times(Roots(x.re->dim(1), bins, n),
@@ -71,17 +71,17 @@ struct Transform {
     // Cooley and Tukey's step: b transforms of length a, a twist, then a transforms of length b.
     const int64_t b = n.constant() / a;
     const SymInt rows = x.re->dim(0);
-    const auto swapped = [&](const Complex& z, int64_t outer, int64_t inner, const Dims& shape) {
+    const auto swapped = [&](const Signal& z, int64_t outer, int64_t inner, const Dims& shape) {
       return z.Map([&](const NodePtr& part) {
         return ib->Reshape(ib->MoveAxis(ib->Reshape(part, {rows, outer, inner}), 1, 2), shape);
       });
     };
-    const Complex whole =
+    const Signal whole =
         x.Map([&](const NodePtr& part) { return PadAlong(ib, part, 1, 0, n - part->dim(1), 0); });
-    const Complex twisted = Rows(swapped(whole, a, b, {rows * b, a}), a, a)
-                                .Times(Roots(b, a, n), [&](const NodePtr& u, const NodePtr& v) {
-                                  return ib->Reshape(u, {rows, b, a}) * v;
-                                });
+    const Signal twisted = Rows(swapped(whole, a, b, {rows * b, a}), a, a)
+                               .Times(Roots(b, a, n), [&](const NodePtr& u, const NodePtr& v) {
+                                 return ib->Reshape(u, {rows, b, a}) * v;
+                               });
     return swapped(Rows(swapped(twisted, b, a, {rows * a, b}), b, b), a, b, {rows, n})
         .Map([&](const NodePtr& part) { return ib->Slice(part, 1, 0, bins); });
   }
@@ -115,12 +115,12 @@ REG_EXPANDER_FUNC("Dft")
         return ib->Select(ib->Equal(ib->Rem(2 * ib->Iota(rows->dim(1)), n), 0), rows, 2 * rows);
       };
       const SymInt bins = onesided && !inverse ? half : n;
-      const Complex y = Transform{ib, x->dtype(), inverse}
-                            .Rows({part(0), parts == 2 ? part(1) : NodePtr()}, n, bins)
-                            .Map([&](const NodePtr& rows) {
-                              return ib->Reshape(inverse ? rows / CountAs(ib, n, x->dtype()) : rows,
-                                                 Joined({DimsBefore(x, -2), {bins, 1}}));
-                            });
+      const Signal y = Transform{ib, x->dtype(), inverse}
+                           .Rows({part(0), parts == 2 ? part(1) : NodePtr()}, n, bins)
+                           .Map([&](const NodePtr& rows) {
+                             return ib->Reshape(inverse ? rows / CountAs(ib, n, x->dtype()) : rows,
+                                                Joined({DimsBefore(x, -2), {bins, 1}}));
+                           });
       return {ib->MoveAxis(to_real ? y.re : ib->Concat({y.re, y.im}, -1), -2, axis)};
     });
 

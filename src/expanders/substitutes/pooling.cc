@@ -14,7 +14,7 @@ namespace {
 // The widest window that a large one is cut down to.
 constexpr int64_t kWidestStage = 16;
 
-SlidingWindow WindowOf(const IrBuilder* ib) {
+SlidingWindow PoolWindow(const IrBuilder* ib) {
   return SlidingWindow::Read(ib, ib->attr<Dims>("window"));
 }
 
@@ -30,7 +30,7 @@ NodePtrList WholePool(const DefaultIrBuilder* ib, const NodePtr& x, const Slidin
 // Any other axes become the channels. A third one is pooled afterwards, on its own.
 NodePtrList OnImages(const DefaultIrBuilder* ib) {
   const auto& x = ib->input(0);
-  const SlidingWindow window = WindowOf(ib);
+  const SlidingWindow window = PoolWindow(ib);
   if (window.rank() > 3 || (window.rank() == 2 && x->rank() == 4) || ib->attr("divisor")) return {};
   const auto pooled = [&](const NodePtr& input, const SlidingWindow& plane) -> NodePtrList {
     const Dims others = DimsBefore(input, -2);
@@ -61,7 +61,7 @@ NodePtrList OnImages(const DefaultIrBuilder* ib) {
 NodePtrList RoundingDown(const DefaultIrBuilder* ib) {
   if (!RoundsUp(ib)) return {};
   const auto& x = ib->input(0);
-  SlidingWindow window = WindowOf(ib);
+  SlidingWindow window = PoolWindow(ib);
   bool overhangs = false;
   const bool padded = window.IsPadded();
   for (int64_t i = 0; i < window.rank(); ++i) {
@@ -80,7 +80,7 @@ NodePtrList RoundingDown(const DefaultIrBuilder* ib) {
 }
 
 NodePtrList OfPaddedInput(const DefaultIrBuilder* ib) {
-  const SlidingWindow window = WindowOf(ib);
+  const SlidingWindow window = PoolWindow(ib);
   const auto& x = ib->input(0);
   if (RoundsUp(ib) || !window.IsPadded()) return {};
   const NodePtr filling = ib->Scalar(Averages(ib) ? 0 : -kInfinity, x->dtype());
@@ -120,7 +120,7 @@ bool TakeStage(SlidingWindow& rest, SlidingWindow& stage, int64_t i, int64_t wid
 
 NodePtrList InStagesOf(const DefaultIrBuilder* ib, int64_t width) {
   NodePtrList y = {ib->input(0)};
-  SlidingWindow rest = WindowOf(ib);
+  SlidingWindow rest = PoolWindow(ib);
   for (int64_t i = 0; i < rest.rank(); ++i) {
     // Between windows of which there is only one, any stride will do.
     if (rest.Length(i, 1) == y.front()->dim(i - rest.rank()))
@@ -186,7 +186,7 @@ NodePtrList AsPool(const IrBuilder* ib, const char* pool) {
 // Each channel is an image of its own, so one filter serves them all.
 REG_EXPANDER_FUNC("AveragePool").AsForm("as Convolution").SetOrder(kBorrowed).SetBody(BODYFUNC(ib) {
   const auto& x = ib->input(0);
-  const SlidingWindow window = WindowOf(ib);
+  const SlidingWindow window = PoolWindow(ib);
   const bool even = !window.IsPadded() || ib->attr<bool>("count_include_pad");
   if (RoundsUp(ib) || ib->attr("divisor") || !even || !IsFixed(window.size)) return {};
   const Dims others = DimsBefore(x, -window.rank());

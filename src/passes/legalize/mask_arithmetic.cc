@@ -12,7 +12,6 @@
 namespace expander {
 namespace {
 
-constexpr double kInf = std::numeric_limits<double>::infinity();
 // A choice by index stores one index for each element.
 constexpr int64_t kMostChosenByIndex = int64_t{1} << 20;
 

@@ -13,7 +13,6 @@
 namespace expander {
 namespace {
 
-constexpr double kInf = std::numeric_limits<double>::infinity();
 // Larger float tensors are weights, whose ranges decide nothing.
 constexpr int64_t kMostScannedFloats = int64_t{1} << 18;
 

@@ -10,10 +10,12 @@
 
 namespace expander {
 
+inline constexpr double kInf = std::numeric_limits<double>::infinity();
+
 // What holds for every element of a tensor that is not NaN.
 struct Range {
-  double low = -std::numeric_limits<double>::infinity();
-  double high = std::numeric_limits<double>::infinity();
+  double low = -kInf;
+  double high = kInf;
   bool whole = false;
   // An integer result that may have wrapped around, and so has the range of its dtype.
   bool wraps = false;
