@@ -1,28 +1,69 @@
 #include "plan/machine.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "support/environment.h"
 #include "support/status.h"
+#include "support/strings.h"
 
 namespace expander {
+namespace {
 
-InstructionSet InstructionSet::OfHost() {
-  const std::string wanted = Setting("EXPANDER_CPU_ISA");
-  Require(wanted.empty() || wanted == "avx2" || wanted == "portable",
-          "EXPANDER_CPU_ISA must be avx2 or portable, but is ", wanted);
+struct Level {
+  InstructionSet isa;
+  bool on_host;
+};
+
+// The lowest first.
+std::vector<Level> Levels() {
 #if defined(__x86_64__)
-  if (wanted.empty() && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
-      __builtin_cpu_supports("avx512dq")) {
-    return {Family::kAvx512, 64, 32, {"-march=skylake-avx512", "-mprefer-vector-width=512"}};
-  }
-  if (wanted != "portable" && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-    return {Family::kAvx2, 32, 16, {"-march=haswell"}};
-  }
-  return {};
+  using enum InstructionSet::Family;
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  const bool avx512 = __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
+                      __builtin_cpu_supports("avx512dq");
+  return {
+      {{}, true},
+      {{kAvx2, 32, 16, {"-march=haswell"}, "avx2"}, avx2},
+      {{kAvx512, 64, 32, {"-march=skylake-avx512", "-mprefer-vector-width=512"}, "avx512"}, avx512},
+  };
 #else
-  return {.registers = 32};
+  return {{{.registers = 32}, true}};
 #endif
+}
+
+std::string NamesOf(const std::vector<Level>& levels) {
+  std::vector<std::string> names;
+  for (const Level& level : levels) names.push_back(level.isa.name);
+  return Join(names);
+}
+
+std::vector<InstructionSet> UsableLevels() {
+  const std::string highest = Setting("EXPANDER_CPU_ISA");
+  std::vector<InstructionSet> usable;
+  for (const Level& level : Levels()) {
+    if (level.on_host) usable.push_back(level.isa);
+    if (level.isa.name == highest) return usable;
+  }
+  Require(highest.empty(), "EXPANDER_CPU_ISA must be one of ", NamesOf(Levels()), ", but is ",
+          highest);
+  return usable;
+}
+
+}  // namespace
+
+InstructionSet InstructionSet::OfHost() { return UsableLevels().back(); }
+
+InstructionSet InstructionSet::Named(const std::string& name) {
+  for (const Level& level : Levels()) {
+    if (level.isa.name == name) return level.isa;
+  }
+  throw Unsupported(
+      Text("there is no level of instructions ", Quoted(name), "; there are ", NamesOf(Levels())));
+}
+
+bool InstructionSet::RunsHere() const {
+  return std::ranges::count(UsableLevels(), name, &InstructionSet::name) > 0;
 }
 
 std::vector<std::string> InstructionSet::CompilerFlags() const {

@@ -40,9 +40,15 @@ struct InstructionSet {
   int vector_bytes = 16;
   int registers = 16;
   std::vector<std::string> machine_flags;
+  // Of the level. Saved plans hold it, so what a name stands for never changes.
+  std::string name = "portable";
 
-  // The host's, or the narrower one that `$EXPANDER_CPU_ISA` names: "avx2" or "portable".
+  // The highest level that `RunsHere`.
   static InstructionSet OfHost();
+  // Throws `Unsupported` if this kind of processor has no such level.
+  static InstructionSet Named(const std::string& name);
+  // Whether the host has it, and `$EXPANDER_CPU_ISA` names no lower level.
+  bool RunsHere() const;
   // What a C compiler needs to build a kernel into a shared library.
   std::vector<std::string> CompilerFlags() const;
   bool is_x86() const { return family != Family::kPortable; }
