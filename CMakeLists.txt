@@ -9,6 +9,8 @@ cmake_dependent_option(EXPANDER_BUILD_CLI "Build the program" ${PROJECT_IS_TOP_L
                        "EXPANDER_WITH_ONNX;EXPANDER_WITH_RUNTIME" OFF)
 cmake_dependent_option(EXPANDER_BUILD_TESTS "Build the tests and examples" ON
                        EXPANDER_BUILD_CLI OFF)
+cmake_dependent_option(EXPANDER_BUILD_PYTHON "Build the Python package (needs nanobind)" OFF
+                       EXPANDER_BUILD_CLI OFF)
 option(EXPANDER_INSTALL "Add the rules that install and package" ${PROJECT_IS_TOP_LEVEL})
 option(EXPANDER_WERROR "Treat warnings as errors" ${PROJECT_IS_TOP_LEVEL})
 set(EXPANDER_SANITIZE "" CACHE STRING "What to pass to -fsanitize=, such as address,undefined")
@@ -17,6 +19,9 @@ if(NOT DEFINED BUILD_SHARED_LIBS)
   set(BUILD_SHARED_LIBS ON)
 endif()
 
+if(SKBUILD)
+  include(python/prerequisites.cmake)
+endif()
 include(cmake/compiler_settings.cmake)
 include(cmake/libraries.cmake)
 
@@ -44,6 +49,9 @@ if(EXPANDER_WITH_RUNTIME)
 endif()
 if(EXPANDER_BUILD_CLI)
   add_subdirectory(src/cli)
+endif()
+if(EXPANDER_BUILD_PYTHON)
+  add_subdirectory(python)
 endif()
 if(EXPANDER_BUILD_TESTS)
   enable_testing()

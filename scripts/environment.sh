@@ -42,3 +42,12 @@ need_python() {
   fi
   export PATH="$PWD/.venv/bin:$PATH"
 }
+
+# Builds the Python package too, with the given targets. It is then in $EXPANDER_SITE.
+export EXPANDER_SITE="$EXPANDER_BUILD_DIR/python/site"
+build_with_python() {
+  need_packages python3-dev
+  need_python
+  scripts/build -DEXPANDER_BUILD_PYTHON=ON -DPython_EXECUTABLE="$PWD/.venv/bin/python" \
+    expander_python "$@"
+}

@@ -1,7 +1,12 @@
 import os
+import sys
 
 import harness
 import pytest
+
+sys.path.insert(0, str(harness.SITE))
+# Python itself is not instrumented, and so cannot load a library that is.
+collect_ignore = ["test_package.py", "test_python_expanders.py"] if harness.SANITIZED else []
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -15,6 +15,8 @@ import onnx
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("EXPANDER_BUILD_DIR", ROOT / "build")).resolve()
 EXPANDER = BUILD / "bin" / "expander"
+SITE = BUILD / "python" / "site"
+SANITIZED = "-fsanitize" in os.environ.get("EXPANDER_CFLAGS", "")
 SHARED = ROOT.parent / "shared"
 BACKENDS = re.findall(
     r"\w+", os.environ.get("EXPANDER_TEST_BACKENDS") or (ROOT / "tests/backends.txt").read_text()
