@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "compiler/f16_storage.h"
+#include "expander/expander.h"
 #include "ir/graph_walk.h"
 #include "ir/meta_op_table.h"
 #include "ir/shapes.h"
@@ -22,10 +23,37 @@ namespace {
 
 using Language = Machine::Language;
 
-std::vector<LoopKernel> Schedule(Kernel kernel, const Machine& machine, Buffers& buffers) {
-  if (machine.language != Language::kC)
-    return ScheduleForGpu(std::move(kernel), buffers, machine.gpu);
-  return ScheduleForCpu(std::move(kernel), buffers, machine.isa, machine.threads);
+Target TargetOf(const Machine& machine) {
+  static constexpr std::array kTargets = {"cpu", "vulkan", "metal"};
+  return ValueOrThrow(BuiltInTarget(kTargets[static_cast<size_t>(machine.language)]));
+}
+
+Buffers BuffersOf(const Graph& graph, const ValueFacts& facts) {
+  Buffers buffers;
+  for (const ValueInfo& value : graph.values) {
+    if (!value.type.is_known() || !IsNumeric(value.type.dtype)) {
+      throw Unsupported(Text("only numeric tensors of known rank can be run, but ",
+                             Quoted(value.name), " is ", value.type));
+    }
+    Require(!std::ranges::any_of(*value.type.shape, UsesIndex),
+            "a size's name must not start with a control character");
+    const Attr* tensor = facts.ConstantOf(static_cast<ValueId>(buffers.size()));
+    buffers.push_back({value.type.dtype, Product(*value.type.shape), value.type.shape,
+                       tensor != nullptr ? *tensor : Attr(), tensor != nullptr});
+  }
+  return buffers;
+}
+
+// The kernel that the machine's target makes of an exponential.
+Kernel ExponentialFor(const Machine& machine) {
+  const Graph graph = ExpandToRun(
+      ValueOrThrow(ParseXir("xir 1 graph @main(%x: f32[2]) { %y = Exp(%x) return %y }")),
+      TargetOf(machine), {});
+  const ValueFacts facts(graph);
+  const BasicBlock run = SplitAtBarriers(graph, graph.body).front();
+  return Lower(graph, GroupsOf(graph, facts, run).back(), Layouts(graph, run, {}),
+               BuffersOf(graph, facts))
+      .front();
 }
 
 Launch Render(const LoopKernel& loops, const Machine& machine) {
@@ -65,17 +93,7 @@ class Planner {
         listing_(listing),
         store_f16_(store_f16),
         facts_(graph) {
-    for (const ValueInfo& value : graph_.values) {
-      if (!value.type.is_known() || !IsNumeric(value.type.dtype)) {
-        throw Unsupported(Text("only numeric tensors of known rank can be run, but ",
-                               Quoted(value.name), " is ", value.type));
-      }
-      Require(!std::ranges::any_of(*value.type.shape, UsesIndex),
-              "a size's name must not start with a control character");
-      const Attr* tensor = facts_.ConstantOf(static_cast<ValueId>(buffers_.size()));
-      buffers_.push_back({value.type.dtype, Product(*value.type.shape), value.type.shape,
-                          tensor != nullptr ? *tensor : Attr(), tensor != nullptr});
-    }
+    buffers_ = BuffersOf(graph_, facts_);
     if (store_f16) StoreWeightsAsF16(graph_, buffers_);
   }
 
@@ -107,11 +125,11 @@ class Planner {
     }
     if (store_f16_) StoreIntermediatesAsF16(run, segment.escaping, buffers_);
     const Layouts layouts(graph_, run, segment.escaping);
-    for (const Group& group : GroupsOf(graph_, facts_, run)) {
+    for (const Group& group :
+         GroupsOf(graph_, facts_, run, {}, machine_.language == Language::kC)) {
       try {
         for (Kernel& kernel : Lower(graph_, group, layouts, buffers_)) {
-          if (Lists(IrLevel::kKernels)) List("kernel", group, kernel.ToString());
-          for (const LoopKernel& loops : Schedule(std::move(kernel), machine_, buffers_)) {
+          for (const LoopKernel& loops : Schedule(std::move(kernel), group)) {
             Launch& launch = segment.launches.emplace_back(Render(loops, machine_));
             Complete(launch, group);
             if (Lists(IrLevel::kLoops)) List(KernelName(launch.source), group, LoopText(loops));
@@ -123,6 +141,20 @@ class Planner {
       }
     }
     return segment;
+  }
+
+  std::vector<LoopKernel> Schedule(Kernel kernel, const Group& group) {
+    const auto schedule = [&](auto work) {
+      if (Lists(IrLevel::kKernels)) List("kernel", group, work.ToString());
+      if constexpr (std::is_same_v<decltype(work), Kernel>) {
+        if (machine_.language != Language::kC)
+          return ScheduleForGpu(std::move(work), buffers_, machine_.gpu);
+      }
+      return ScheduleForCpu(std::move(work), buffers_, machine_.isa, machine_.threads);
+    };
+    if (!group.chain) return schedule(std::move(kernel));
+    if (!exponential_) exponential_ = ExponentialFor(machine_);
+    return schedule(Chain(kernel, *group.chain, *exponential_));
   }
 
   bool Lists(IrLevel level) const { return listing_ != nullptr && listing_->level == level; }
@@ -154,15 +186,14 @@ class Planner {
   Listing* listing_;
   bool store_f16_;
   ValueFacts facts_;
+  std::optional<Kernel> exponential_;
 };
 
 }  // namespace
 
 Plan MakePlan(const Graph& source, const Machine& machine, const CompileOptions& options,
               Listing* listing) {
-  static constexpr std::array kTargets = {"cpu", "vulkan", "metal"};
-  const Target target =
-      ValueOrThrow(BuiltInTarget(kTargets[static_cast<size_t>(machine.language)]));
+  const Target target = TargetOf(machine);
   const std::optional<Graph> keyed = WithFixedRandomKeys(source, options.seed, target);
   const Graph graph = ExpandToRun(keyed ? *keyed : source, target, options);
   if (listing != nullptr && listing->level == IrLevel::kFused)

@@ -10,6 +10,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "fusion/chains.h"
 #include "fusion/loop_nest.h"
 #include "ir/graph_walk.h"
 #include "ir/meta_op_table.h"
@@ -20,7 +21,9 @@ namespace {
 
 // Arithmetic of at most this many ops is quicker to repeat than to store.
 constexpr int kCheapOps = 4;
-constexpr int kCostly = kCheapOps + 1;
+// The same for a chain's mask, which would otherwise take memory for every score.
+constexpr int kCheapMaskOps = 16;
+constexpr int kCostly = kCheapMaskOps + 1;
 // These bound the size of a kernel's source, and the depth of its index arithmetic.
 constexpr size_t kMaxGroupNodes = 3000;
 constexpr size_t kMaxInlinedReads = 64;
@@ -43,14 +46,15 @@ size_t SizeOf(const SymInt& index) {
 class Fuser {
  public:
   Fuser(const Graph& graph, const ValueFacts& facts, const BasicBlock& run,
-        const std::function<void(std::string_view)>& explain)
-      : graph_(graph), facts_(facts), explain_(explain), nodes_(run.nodes) {
+        const std::function<void(std::string_view)>& explain, bool chains)
+      : graph_(graph), facts_(facts), explain_(explain), nodes_(run.nodes), chains_(chains) {
+    DelayProducts();
     for (const ValueId id : facts.Escaping(run)) in_memory_.insert(id);
     for (const Operation* node : nodes_) Survey(*node);
   }
 
   std::vector<Group> Run() && {
-    for (const Operation* node : llvm::reverse(nodes_)) Place(*node);
+    for (position_ = nodes_.size(); position_-- > 0;) Place(*nodes_[position_]);
     std::vector<Group> groups;
     for (LoopNest& nest : llvm::reverse(nests_)) {
       for (const ValueId loaded : llvm::make_first_range(nest.reads)) nest.SplitAxesFor(loaded);
@@ -71,10 +75,30 @@ class Fuser {
     bool combines = false;
     // Set for a reduction, and for arithmetic on its result that has as many elements.
     const Operation* reduction = nullptr;
+    // The position of a MatMul that it follows from, with no other product between.
+    std::optional<size_t> product;
+    // Whether it follows from positions and literals alone.
+    bool positional = true;
+    // The one that makes it.
+    const Operation* node = nullptr;
   };
 
   const Dims& ShapeOf(ValueId id) const { return *graph_.type(id).shape; }
   const Dims& ShapeOf(const Operation& node) const { return ShapeOf(node.results.front()); }
+
+  // A product's first operand may also be summed, to divide the result by. Only if that sum comes
+  // first can both be in one chain.
+  void DelayProducts() {
+    for (auto product = nodes_.begin(); product != nodes_.end(); ++product) {
+      if (OpOf(**product) != MetaOp::MatMul) continue;
+      const auto uses = [](ValueId id) {
+        return [id](const Operation* node) { return llvm::is_contained(node->operands, id); };
+      };
+      const auto user = std::find_if(product, nodes_.end(), uses((*product)->results.front()));
+      const auto sum = std::find_if(product + 1, user, uses((*product)->operands.front()));
+      if (sum != user && OpOf(**sum) == MetaOp::ReduceSum) std::rotate(product, sum, sum + 1);
+    }
+  }
 
   void Survey(const Operation& node) {
     const OpClass op_class = ClassOf(node);
@@ -82,17 +106,23 @@ class Fuser {
     Ancestry ancestry{own, own};
     for (const ValueId operand : std::set(node.operands.begin(), node.operands.end())) {
       const auto found = ancestries_.find(operand);
+      ancestry.positional &=
+          found == ancestries_.end() ? IsLiteral(operand) : found->second.positional;
       if (found == ancestries_.end()) continue;
       const Ancestry& before = found->second;
       ancestry.cost = std::min(ancestry.cost + before.cost, kCostly);
       ancestry.chain = std::min(ancestry.chain + before.chain, kCostly);
       ancestry.combines |= before.combines;
+      if (!ancestry.product) ancestry.product = before.product;
       if (before.reduction != nullptr && Product(ShapeOf(operand)) == Product(ShapeOf(node))) {
         ancestry.reduction = before.reduction;
       }
     }
-    if (op_class >= OpClass::kReduction) ancestry = {kCostly, 0, true};
+    if (op_class >= OpClass::kReduction) ancestry = {kCostly, 0, true, {}, ancestry.product, false};
+    if (op_class > OpClass::kReduction) ancestry.product.reset();
+    if (OpOf(node) == MetaOp::MatMul) ancestry.product = ancestries_.size();
     if (op_class == OpClass::kReduction) ancestry.reduction = &node;
+    ancestry.node = &node;
     ancestries_[node.results.front()] = ancestry;
   }
 
@@ -101,6 +131,7 @@ class Fuser {
     const std::set<size_t> readers = std::move(readers_[id]);
     if (readers.empty() && !in_memory_.contains(id)) return;
     for (const size_t reader : readers) nests_[reader].SplitAxesFor(id);
+    if (chained_.contains(&node) || ChainsRepeat(node, readers)) return Inline(node, readers);
     const bool may_inline = !in_memory_.contains(id) && MayInline(node, readers);
     const bool repeatable = may_inline && (IsFree(node) || ancestries_[id].cost <= kCheapOps);
     if (repeatable && (IsFree(node) || readers.size() > 1)) return Inline(node, readers);
@@ -141,21 +172,57 @@ class Fuser {
     return facts_.ConstantOf(id) != nullptr && Product(ShapeOf(id)) == 1;
   }
 
+  // A chain computes its masks where it needs them, and copies its factors block by block anyway.
+  bool ChainsRepeat(const Operation& node, const std::set<size_t>& readers) {
+    const ValueId id = node.results.front();
+    const Ancestry& ancestry = ancestries_[id];
+    if (readers.empty() || in_memory_.contains(id)) return false;
+    const auto repeats = [&](const LoopNest& nest, const Read& read) {
+      if (read.feeds_product) return IsFree(node) || IsPrologue(node);
+      return ancestry.cost <= kCheapMaskOps &&
+             (ancestry.positional || nest.SpansScores(read.access));
+    };
+    return std::ranges::all_of(readers, [&](size_t reader) {
+      LoopNest& nest = nests_[reader];
+      return nest.group.chain && CanInline(node, nest) &&
+             std::ranges::all_of(nest.reads[id],
+                                 [&](const Read& read) { return repeats(nest, read); });
+    });
+  }
+
+  // Whether it casts or scales one tensor, and no kernel before it could do that on the way.
+  bool IsPrologue(const Operation& node) const {
+    std::vector<ValueId> tensors = node.operands;
+    std::erase_if(tensors, [&](ValueId id) { return Product(ShapeOf(id)) == 1; });
+    if (tensors.size() != 1) return false;
+    if (!ancestries_.contains(tensors[0])) return true;
+    const Operation& source = *ancestries_.at(tensors[0]).node;
+    return ClassOf(source) < OpClass::kReduction && IsFree(source);
+  }
+
   bool MayInline(const Operation& node, const std::set<size_t>& readers) {
     const ValueId id = node.results.front();
-    if (ClassOf(node) >= OpClass::kReduction || StandsAlone(node)) return false;
     return std::ranges::all_of(readers, [&](size_t reader) {
       LoopNest& nest = nests_[reader];
       if (facts_.FollowsFromConstants(id) && !nest.constant && !IsFree(node)) return false;
-      return HasRoom(nest, node) && nest.reads[id].size() <= kMaxInlinedReads &&
-             std::ranges::all_of(nest.reads[id], [&](const Read& read) {
-               return read.depth < kMaxInlinedDepth &&
-                      (!read.feeds_product || ClassOf(node) == OpClass::kView) &&
-                      std::ranges::all_of(
-                          read.access.index,
-                          [](const SymInt& i) { return SizeOf(i) <= kMaxIndexSize; });
+      return CanInline(node, nest) && std::ranges::all_of(nest.reads[id], [&](const Read& read) {
+               return !read.feeds_product || ClassOf(node) == OpClass::kView;
              });
     });
+  }
+
+  bool CanInline(const Operation& node, LoopNest& nest) const {
+    const ValueId id = node.results.front();
+    return ClassOf(node) < OpClass::kReduction && !StandsAlone(node) && HasRoom(nest, node) &&
+           nest.reads[id].size() <= kMaxInlinedReads &&
+           std::ranges::all_of(
+               nest.reads[id],
+               [&](const Read& read) {
+                 return read.depth < kMaxInlinedDepth &&
+                        std::ranges::all_of(
+                            read.access.index,
+                            [](const SymInt& i) { return SizeOf(i) <= kMaxIndexSize; });
+               });
   }
 
   // Whether inlining would compute no element twice.
@@ -180,7 +247,13 @@ class Fuser {
       auto entry = nest.reads.extract(node.results.front());
       for (Read& read : entry.mapped()) {
         ++read.depth;
-        ReadOperands(reader, node, read, {});
+        Dims inner;
+        if (chained_.contains(&node)) {
+          inner = InnerIndex(graph_, node, *nest.group.chain);
+          read.feeds_product = OpOf(node) == MetaOp::MatMul;
+          read.depth = 0;
+        }
+        ReadOperands(reader, node, read, inner);
       }
     }
   }
@@ -301,6 +374,21 @@ class Fuser {
     nest.reductions += ClassOf(node) == OpClass::kReduction ? 1 : 0;
     nest.group.members.push_back({&node, index, inner, stored});
     ReadOperands(reader, node, {.access = {index}, .feeds_product = is_product}, inner);
+    if (chains_ && OpOf(node) == MetaOp::MatMul && !nest.constant) TryChain(node, reader);
+  }
+
+  void TryChain(const Operation& second, size_t reader) {
+    const auto weights = ancestries_.find(second.operands.front());
+    if (weights == ancestries_.end() || !weights->second.product) return;
+    const size_t first = *weights->second.product;
+    const auto needed_elsewhere = [&](ValueId id) {
+      return in_memory_.contains(id) || readers_[id].size() > readers_[id].count(reader);
+    };
+    for (const Operation* node :
+         StartChain(graph_, facts_, nests_[reader],
+                    std::span(nodes_).subspan(first, position_ - first), needed_elsewhere)) {
+      chained_.insert(node);
+    }
   }
 
   void ReadOperands(size_t reader, const Operation& node, const Read& at, Dims inner) {
@@ -325,7 +413,12 @@ class Fuser {
   const Graph& graph_;
   const ValueFacts& facts_;
   const std::function<void(std::string_view)>& explain_;
-  const std::vector<const Operation*>& nodes_;
+  std::vector<const Operation*> nodes_;
+  bool chains_;
+  // Of the node that is being placed.
+  size_t position_ = 0;
+  // The nodes that a chain has claimed.
+  std::set<const Operation*> chained_;
   std::unordered_map<ValueId, Ancestry> ancestries_;
   // Values that must be stored whoever reads them.
   std::set<ValueId> in_memory_;
@@ -338,8 +431,8 @@ class Fuser {
 }  // namespace
 
 std::vector<Group> GroupsOf(const Graph& graph, const ValueFacts& facts, const BasicBlock& run,
-                            const std::function<void(std::string_view)>& explain) {
-  return Fuser(graph, facts, run, explain).Run();
+                            const std::function<void(std::string_view)>& explain, bool chains) {
+  return Fuser(graph, facts, run, explain, chains).Run();
 }
 
 bool StandsAlone(const Operation& node) {

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -30,17 +31,27 @@ struct Group {
     // Whether anything outside the group needs the result.
     bool stored;
   };
+  // Of a nest with two products (see `chains.h`), three of its `axes`. The first product sums over
+  // `depth`, the second and all reductions over `keys`. Only the second has `columns`.
+  struct Chain {
+    Axis keys;
+    Axis depth;
+    Axis columns;
+  };
 
   std::vector<Axis> axes;
   // Both in the graph's order.
   std::vector<Member> members;
-  // Nodes that are computed afresh wherever they are read: views, and cheap arithmetic.
+  // Nodes that are computed afresh wherever they are read: views, and cheap arithmetic. In a
+  // chain, also everything before its second product.
   std::vector<const Operation*> inlined;
+  std::optional<Chain> chain;
 };
 
 // In the order in which they must run. `explain` is told why nodes are not fused.
 std::vector<Group> GroupsOf(const Graph& graph, const ValueFacts& facts, const BasicBlock& run,
-                            const std::function<void(std::string_view)>& explain = {});
+                            const std::function<void(std::string_view)>& explain = {},
+                            bool chains = true);
 
 }  // namespace expander
 

@@ -32,6 +32,18 @@ void LoopNest::MakeReduced(AxisSet axes) {
   for (size_t i = 0; i < group.axes.size(); ++i) group.axes[i].reduced |= (axes & AxisBit(i)) != 0;
 }
 
+bool LoopNest::SpansScores(const Access& access) const {
+  if (!group.chain) return false;
+  const Dims& result =
+      std::ranges::find(group.members, Dims{group.chain->keys.index}, &Group::Member::inner)->index;
+  const auto moves_with = [&](const SymInt& symbol) {
+    return symbol.name().starts_with(kIndexPrefix) &&
+           std::ranges::any_of(access.index, [&](const SymInt& i) { return i.Uses(symbol); });
+  };
+  return moves_with(group.chain->keys.index) &&
+         std::ranges::any_of(result.end()[-2].symbols(), moves_with);
+}
+
 void LoopNest::AddRead(ValueId value, Read read) {
   std::vector<Read>& list = reads[value];
   const auto same = std::ranges::find(list, read.access, &Read::access);
@@ -66,6 +78,10 @@ bool LoopNest::SplitAxisFor(const SymInt& index) {
   if (index.kind() != SymInt::Kind::kFloorDiv && index.kind() != SymInt::Kind::kMod) return false;
   for (size_t axis = 0; axis < group.axes.size(); ++axis) {
     const SymInt& extent = group.axes[axis].extent;
+    if (group.chain &&
+        (group.axes[axis].reduced || group.axes[axis].index == group.chain->columns.index)) {
+      continue;
+    }
     const std::optional<SymInt> stride = StrideOf(operands[0], group.axes[axis].index);
     const std::optional<SymInt> factor =
         stride ? ExactQuotient(operands[1], *stride) : std::nullopt;

@@ -34,6 +34,9 @@ class LoopNest {
   // The reduced or the parallel axes as an index into `sizes`, which hold as many elements.
   Dims IndexInto(const Dims& sizes, bool reduced) const;
   void MakeReduced(AxisSet axes);
+  // Whether it is a chain, and the access moves both with the keys and with another axis that the
+  // queries have. Such a value is as large as the scores of a head.
+  bool SpansScores(const Access& access) const;
 
   void AddRead(ValueId value, Read read);
   // Splits axes until no read of `value` divides one evenly, so that a reshape costs no division.

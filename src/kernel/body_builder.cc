@@ -60,9 +60,9 @@ std::vector<Stmt> BodyBuilder::Collect(Body body) {
 
 std::vector<InstrId> BodyBuilder::Missing(const std::vector<InstrId>& roots) const {
   const auto known = [&](InstrId id) { return Knows(id); };
-  std::vector<InstrId> missing = Needed(kernel_, roots, known);
-  std::erase_if(missing, known);
-  return missing;
+  std::vector<InstrId> unknown = roots;
+  std::erase_if(unknown, known);
+  return Needed(kernel_, unknown, known);
 }
 
 Expr BodyBuilder::ElementOf(const Instr& access, const SymInt& offset) const {

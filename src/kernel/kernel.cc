@@ -21,12 +21,12 @@ void ForEachIndexExpression(Kernel& kernel, const Visit& visit) {
   }
 }
 
-void DropUnneeded(Kernel& kernel) {
+std::vector<InstrId> DropUnneeded(Kernel& kernel, const std::vector<InstrId>& roots) {
   std::vector<InstrId> numbers(kernel.instrs.size());
   std::vector<int> buffer_numbers(kernel.buffers.size(), -1);
   std::vector<Instr> instrs;
   std::vector<KernelBuffer> buffers;
-  for (const InstrId id : Needed(kernel, kernel.Stores())) {
+  for (const InstrId id : Needed(kernel, roots)) {
     numbers[id] = static_cast<InstrId>(instrs.size());
     Instr& instr = instrs.emplace_back(std::move(kernel.instrs[id]));
     for (InstrId& operand : instr.operands) operand = numbers[operand];
@@ -40,6 +40,7 @@ void DropUnneeded(Kernel& kernel) {
   }
   kernel.instrs = std::move(instrs);
   kernel.buffers = std::move(buffers);
+  return numbers;
 }
 
 void FindAxes(Kernel& kernel) {
@@ -51,8 +52,9 @@ void FindAxes(Kernel& kernel) {
       const auto uses = [&](const SymInt& value) { return value.Uses(kernel.axes[axis].index); };
       if (uses(instr.offset) || std::ranges::any_of(instr.guards, uses))
         instr.axes |= AxisBit(axis);
+      if (instr.symbol == kernel.axes[axis].index) instr.axes &= ~AxisBit(axis);
     }
-    if (instr.combines()) instr.axes &= ~reduced;
+    if (instr.combines() && instr.symbol == 0) instr.axes &= ~reduced;
     const bool touches_output = instr.buffer >= 0 && kernel.buffers[instr.buffer].written;
     if (instr.kind == Kind::kScan || (kernel.ordered && touches_output))
       instr.axes = kernel.all_axes();
@@ -150,9 +152,14 @@ bool IsTest(MetaOp op) {
          op == IsNan || op == IsInf;
 }
 
-void Tidy(Kernel& kernel) {
-  DropUnneeded(kernel);
+std::vector<InstrId> Compact(Kernel& kernel, const std::vector<InstrId>& roots) {
+  std::vector<InstrId> numbers = DropUnneeded(kernel, roots);
   FindAxes(kernel);
+  return numbers;
+}
+
+void Tidy(Kernel& kernel) {
+  Compact(kernel, kernel.Stores());
   OrderAxes(kernel);
   for (size_t axis = kernel.axes.size(); axis-- > 1;) MergeWithNext(kernel, axis - 1);
   FindAxes(kernel);

@@ -38,7 +38,9 @@ struct Instr {
     kStore,   // Of the first operand, converted, where `guards` hold.
     kReduce,  // Combines the operand over every reduced axis by `op`, starting from `bits`.
     kScan,    // As `kReduce`, but gives the running value at each step.
-    kDot,     // The sum over every reduced axis of the two operands' product.
+    // The sum over every reduced axis of the two operands' product. If it has a `symbol`, it is the
+    // first product of a chain, and sums over that axis alone, which is no other reduction's.
+    kDot,
   };
 
   Kind kind = Kind::kConstant;
@@ -85,7 +87,7 @@ struct Kernel {
   SymInt CountOf(AxisSet set) const { return PointsOf(axes, set); }
   std::vector<InstrId> AllOf(Instr::Kind kind) const;
   std::vector<InstrId> Stores() const { return AllOf(Instr::Kind::kStore); }
-  // The kDot, or -1. A kernel that has one has no other reduction.
+  // The kDot, or -1. A kernel that has one has no other reduction, unless it is a `Chain`'s.
   InstrId FindDot() const;
   // Arithmetic operations in all.
   SymInt Flops() const;
@@ -100,6 +102,8 @@ std::string NumberText(DType dtype, uint64_t bits);
 // Drops the instructions and buffers that no store needs, orders the axes by their strides in
 // memory (parallel ones first, the innermost last), and merges those that are walked as one.
 void Tidy(Kernel& kernel);
+// Drops what `roots` do not need, but leaves the axes alone. Returns each instruction's new number.
+std::vector<InstrId> Compact(Kernel& kernel, const std::vector<InstrId>& roots);
 
 // `roots` and all that they need, in order. The search does not enter where `stop` holds.
 std::vector<InstrId> Needed(const Kernel& kernel, const std::vector<InstrId>& roots,

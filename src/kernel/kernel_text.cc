@@ -24,7 +24,8 @@ std::string Kernel::ToString() const {
                                         "load",     "store", "reduce", "scan", "dot"};
   Dims indices;
   for (const Axis& axis : axes) indices.push_back(axis.index);
-  for (const Instr& instr : instrs) indices.push_back(instr.symbol);
+  for (const Instr& instr : instrs)
+    indices.push_back(instr.kind == Instr::Kind::kCheckedIndex ? instr.symbol : 0);
   const auto named = [&](SymInt value) {
     for (size_t i = 0; i < indices.size(); ++i) {
       if (indices[i] == 0) continue;
@@ -53,6 +54,8 @@ std::string Kernel::ToString() const {
       parts.push_back(Text(named(instr.offset)));
     for (const InstrId operand : instr.operands)
       parts.push_back(Text(instrs[operand].kind == kCheckedIndex ? "d" : "v", operand));
+    if (instr.kind == kDot && instr.symbol != 0)
+      parts.push_back(Text("over ", named(instr.symbol)));
     if (instr.to_half) parts.emplace_back("through f16");
     for (const SymInt& guard : instr.guards) parts.push_back(Text("if ", named(guard), " >= 0"));
     const std::string result =

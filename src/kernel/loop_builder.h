@@ -44,6 +44,8 @@ class LoopBuilder {
   void Call(Intrinsic intrinsic, std::vector<Expr> operands = {});
   void ReturnIf(const Expr& condition);
   void Scope(Body body);
+  // For finding out what `body` would build.
+  void Discarding(Body body) { Collect(body); }
   void If(const Expr& condition, Body body, Body otherwise = {});
   void For(const SymInt& symbol, const Bounds& bounds, Body body);
   void For(const std::string& name, const Bounds& bounds, CountedBody body);

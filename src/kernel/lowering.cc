@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "fusion/chains.h"
 #include "ir/combiners.h"
 #include "ir/graph_walk.h"
 #include "ir/meta_op_table.h"
@@ -26,6 +27,7 @@ class Lowering {
 
   Kernel Nest(const Group& group) && {
     kernel_.axes = group.axes;
+    chain_ = group.chain;
     for (const Operation* node : group.inlined) inlined_[node->results.front()] = node;
     for (const Group::Member& member : group.members) {
       const ValueId id = member.node->results.front();
@@ -103,7 +105,11 @@ class Lowering {
   DType DTypeOf(ValueId id) const { return graph_.type(id).dtype; }
 
   Kernel Finish() {
-    Tidy(kernel_);
+    if (chain_) {
+      Compact(kernel_, kernel_.Stores());
+    } else {
+      Tidy(kernel_);
+    }
     return std::move(kernel_);
   }
 
@@ -140,7 +146,8 @@ class Lowering {
     for (auto [earlier, end] = computed_.equal_range(id); earlier != end; ++earlier) {
       if (earlier->second.first == at) return earlier->second.second;
     }
-    const InstrId value = Compute(*inlined->second, at, {});
+    const Operation& node = *inlined->second;
+    const InstrId value = Compute(node, at, chain_ ? InnerIndex(graph_, node, *chain_) : Dims());
     computed_.emplace(id, std::pair(at, value));
     return value;
   }
@@ -204,8 +211,9 @@ class Lowering {
         const InstrId a = Overlay(node, 0, at, inner, Zero(id));
         const InstrId b = Operand(node, 1, at, inner);
         if (kernel_.reduced_axes() == 0) return builder_.Apply(Mul, dtype, {a, b});
-        return builder_.Narrow(builder_.Add({Instr::Kind::kDot, ValueTypeOf(dtype), Add, {a, b}}),
-                               dtype);
+        Instr dot{Instr::Kind::kDot, ValueTypeOf(dtype), Add, {a, b}};
+        if (inlined_.contains(id)) dot.symbol = inner.front();
+        return builder_.Narrow(builder_.Add(std::move(dot)), dtype);
       }
       default:
         break;
@@ -258,6 +266,7 @@ class Lowering {
   const Graph& graph_;
   const Layouts& layouts_;
   const Buffers& buffers_;
+  std::optional<Group::Chain> chain_;
   Kernel kernel_;
   KernelBuilder builder_{kernel_};
   std::unordered_map<ValueId, InstrId> members_;

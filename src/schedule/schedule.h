@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "kernel/chain.h"
 #include "kernel/kernel.h"
 #include "kernel/loop_ir.h"
 #include "plan/machine.h"
@@ -13,6 +14,8 @@ namespace expander {
 // A launch is a range of work items, of which threads take disjoint parts. `threads` shapes the
 // work items, but not the statements.
 std::vector<LoopKernel> ScheduleForCpu(Kernel kernel, Buffers& buffers, const InstructionSet& isa,
+                                       int threads);
+std::vector<LoopKernel> ScheduleForCpu(Chain chain, Buffers& buffers, const InstructionSet& isa,
                                        int threads);
 // For both Vulkan and Metal. Throws `Unsupported` for sizes that the device cannot take.
 std::vector<LoopKernel> ScheduleForGpu(Kernel kernel, Buffers& buffers,

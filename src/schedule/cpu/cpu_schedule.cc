@@ -132,4 +132,15 @@ std::vector<LoopKernel> ScheduleForCpu(Kernel kernel, Buffers& buffers, const In
   return nests;
 }
 
+std::vector<LoopKernel> ScheduleForCpu(Chain chain, Buffers& buffers, const InstructionSet& isa,
+                                       int threads) {
+  if (chain.kernel.CountOf(chain.kernel.parallel_axes()) == 0) return {};
+  // Not by the number of threads, so that they do not change the result.
+  const std::optional<KeySplit> split =
+      SplitKeys(chain, {.rows_per_worker = 6, .workers = 64, .least_keys = 512}, buffers);
+  std::vector<LoopKernel> nests = {ChainNest(chain, threads, isa)};
+  if (split) nests.push_back(split->WhereNeeded(GeneralNest(split->combiner, isa)));
+  return nests;
+}
+
 }  // namespace expander

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "kernel/chain.h"
 #include "schedule/cpu/vector_builder.h"
 
 namespace expander {
@@ -24,6 +25,8 @@ TileShape TileFor(const SymInt& columns, int lanes, const InstructionSet& isa);
 // second packed in panels of the tile's width, each with the reduced axes in order.
 LoopKernel ProductNest(const Kernel& kernel, size_t column_axis, bool prefetch, int threads,
                        const InstructionSet& isa);
+
+LoopKernel ChainNest(const Chain& chain, int threads, const InstructionSet& isa);
 
 // Whether a load or store is contiguous along `cross` instead of along `lane`.
 bool LiesAcross(const Instr& access, const Axis& lane, const Axis& cross);

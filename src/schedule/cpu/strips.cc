@@ -129,18 +129,11 @@ class Strips {
       if (plan_.IsBlocked(id)) ForEachTotal(id, &Accumulator::Finish);
       return builder_.MarkStaged(id);
     }
-    const Instr& instr = kernel_[id];
     const std::vector<Accumulator>& copies = totals_.at(id);
     copies.front().Finish(builder_);
-    for (size_t half = copies.size() / 2; half > 0; half /= 2) {
-      for (size_t i = 0; i < half; ++i)
-        builder_.Assign(copies[i].total,
-                        Combined(instr.op, copies[i].total, {copies[i + half].total}));
-    }
-    Expr total = copies.front().total;
-    if (plan_.LanesCombine())
-      total =
-          Expr({Expr::Kind::kIntrinsic, instr.dtype, {total}, instr.op, Intrinsic::kReduceLanes});
+    std::vector<Expr> totals;
+    for (const Accumulator& copy : copies) totals.push_back(copy.total);
+    const Expr total = plan_.LanesCombine() ? builder_.MergeLanes(kernel_[id], totals) : totals[0];
     builder_.Bind(id, builder_.Let(Text("v", id), total));
   }
 

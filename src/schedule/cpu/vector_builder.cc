@@ -26,10 +26,13 @@ int64_t GranuleOf(const SymInt& size) {
 VectorBuilder::VectorBuilder(const Kernel& kernel, std::optional<size_t> lane_axis,
                              const InstructionSet& isa)
     : BodyBuilder(kernel) {
-  if (!lane_axis) return;
-  lane_bit_ = AxisBit(*lane_axis);
-  lane_index_ = kernel.axes[*lane_axis].index;
-  lanes_ = LanesFor(kernel, *lane_axis, isa);
+  if (lane_axis) SetLaneAxis(*lane_axis, isa);
+}
+
+void VectorBuilder::SetLaneAxis(size_t axis, const InstructionSet& isa) {
+  lane_bit_ = AxisBit(axis);
+  lane_index_ = kernel_.axes[axis].index;
+  lanes_ = LanesFor(kernel_, axis, isa);
   lane_ = Counter("l", lanes_);
 }
 
@@ -82,21 +85,27 @@ LoopKernel VectorBuilder::Finish(const std::vector<Axis>& items, Body body) {
 }
 
 void VectorBuilder::VectorLoop(const std::vector<InstrId>& roots, const VectorRange& range,
-                               Body each_step) {
+                               Body each_step, const std::vector<Output>& outputs) {
+  std::vector<InstrId> wanted = roots;
+  for (const Output& output : outputs) wanted.push_back(output.id);
   std::vector<InstrId> vectors;
-  for (const InstrId id : Missing(roots)) {
+  for (const InstrId id : Missing(wanted)) {
     if (IsVector(id) || (kernel_[id].combines() && (kernel_.reduced_axes() & lane_bit_) != 0)) {
       vectors.push_back(id);
     } else {
       Emit(id);
     }
   }
-  if (vectors.empty()) return;
+  if (vectors.empty() && outputs.empty()) return;
 
   const auto step = [&](int copies) {
     if (each_step && !remaining_.defined()) each_step();
     for (const InstrId id : vectors) {
       for (int copy = 0; copy < copies; ++copy) EmitVector(id, copy);
+    }
+    for (const auto& [id, place] : outputs) {
+      for (int copy = 0; copy < copies; ++copy)
+        Assign(place.Moved(copy * lanes_), Operand(id, copy));
     }
   };
   const int64_t width = int64_t{range.copies} * lanes_;
@@ -120,6 +129,18 @@ void VectorBuilder::VectorLoop(const std::vector<InstrId>& roots, const VectorRa
   for (const InstrId id : vectors) {
     if (HasPlace(id) && !kernel_[id].accumulates()) MarkStaged(id);
   }
+}
+
+Expr VectorBuilder::MergeLanes(const Instr& reduction, const std::vector<Expr>& totals) {
+  for (size_t half = totals.size() / 2; half > 0; half /= 2) {
+    for (size_t i = 0; i < half; ++i)
+      Assign(totals[i], Combined(reduction.op, totals[i], {totals[i + half]}));
+  }
+  return Expr({Expr::Kind::kIntrinsic,
+               reduction.dtype,
+               {totals.front()},
+               reduction.op,
+               Intrinsic::kReduceLanes});
 }
 
 SymInt VectorBuilder::Shifted(const SymInt& value, const SymInt& by) const {

@@ -31,9 +31,17 @@ struct VectorRange {
 
 class VectorBuilder : public BodyBuilder {
  public:
+  // A value to write to a place, as for staging, once a step has read all that it needs.
+  struct Output {
+    InstrId id;
+    Expr place;
+  };
+
   // Without a lane axis everything is scalar.
   VectorBuilder(const Kernel& kernel, std::optional<size_t> lane_axis, const InstructionSet& isa);
 
+  // For a nest whose loops run along different axes.
+  void SetLaneAxis(size_t axis, const InstructionSet& isa);
   int lanes() const { return lanes_; }
   const SymInt& lane_index() const { return lane_index_; }
   bool IsVector(InstrId id) const { return (kernel_[id].axes & lane_bit_) != 0; }
@@ -51,7 +59,10 @@ class VectorBuilder : public BodyBuilder {
 
   // Computes the scalars that `roots` need, then the vectors in a loop over `range`. A reduction
   // among them takes a step: in its place if it is a vector, else in its totals.
-  void VectorLoop(const std::vector<InstrId>& roots, const VectorRange& range, Body each_step = {});
+  void VectorLoop(const std::vector<InstrId>& roots, const VectorRange& range, Body each_step = {},
+                  const std::vector<Output>& outputs = {});
+  // The result of a reduction along the lanes, from its interleaved totals, which it overwrites.
+  Expr MergeLanes(const Instr& reduction, const std::vector<Expr>& totals);
   // Ends the kernel with its loop over the work items, which are the points of `items`.
   LoopKernel Finish(const std::vector<Axis>& items, Body body);
 
