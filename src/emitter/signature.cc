@@ -35,9 +35,13 @@ std::vector<std::string_view> Entries(std::string_view text) {
   return entries;
 }
 
+// A signature in parentheses is in a front end's own notation, and the body checks calls against it.
+bool IsLeftToBody(std::string_view text) { return text.starts_with('('); }
+
 }  // namespace
 
 Signature::Signature(std::string text) : text_(std::move(text)) {
+  if (IsLeftToBody(text_)) return;
   const auto parse = [&](std::string_view source) {
     const size_t end = source.find_first_of("?=");
     Entry entry{std::string(Trimmed(source.substr(0, end))), end != std::string_view::npos};
@@ -72,6 +76,7 @@ std::vector<std::string> Signature::NamesOf(const std::vector<Entry>& entries) {
 }
 
 void Signature::Complete(Call& call, Emitter& emitter) const {
+  if (IsLeftToBody(text_)) return;
   const auto reject = [&](const auto&... parts) { Fail(parts..., "; the op takes (", text_, ")"); };
   const auto absent = [](const NodePtr& node) { return node->dtype() == DType::kNone; };
   NodePtrList& operands = call.operands;
