@@ -45,6 +45,10 @@ bool MayTake(const Target& target, const Graph& graph, const Operation& node) {
          });
 }
 
+constexpr char kKeyName[] = "random_key";
+// For an op with a PyTorch schema, whose operands vary in number. An attribute marks its key.
+constexpr size_t kAfterOperands = SIZE_MAX;
+
 using NodeTest = std::function<bool(const Operation&)>;
 
 // Which nodes of a graph need a key.
@@ -65,9 +69,10 @@ class RandomNodes {
   // Where among its operands the node lacks a key.
   std::optional<size_t> MissingKey(const Operation& node) {
     const auto [entry, added] = positions_.try_emplace(node.op);
-    if (added) entry->second = OperandPosition(node.op, "random_key");
+    if (added) entry->second = OperandPosition(node.op, kKeyName);
     const std::optional<size_t> position = entry->second;
     if (!position || node.operands.size() > *position || !node.blocks.empty()) return {};
+    if (node.attrs.contains(kKeyName)) return {};
     return IsIdleDropout(node) || is_kept_(node) ? std::nullopt : position;
   }
 
@@ -87,12 +92,12 @@ class RandomNodes {
     const std::string_view text = *found->signature_text;
     const size_t offset = text.substr(0, text.find(';')).find(name);
     if (offset == std::string_view::npos) return {};
-    return std::ranges::count(text.substr(0, offset), ',');
+    return text.starts_with('(') ? kAfterOperands : std::ranges::count(text.substr(0, offset), ',');
   }
 
   // Most models that have a Dropout draw nothing.
   bool IsIdleDropout(const Operation& node) const {
-    if (node.op != "onnx.Dropout") return false;
+    if (node.op != "onnx.Dropout") return node.attrs.contains("train") && node.attrs.at("train") == false;
     if (AttrOr(node, "opset", kAssumedOnnxOpset) < 7) return AttrOr(node, "is_test", false);
     return node.operands.size() < 3 || falses_.contains(node.operands[2]);
   }
@@ -140,7 +145,11 @@ class Keying {
         const uint64_t seed =
             seeded ? std::bit_cast<uint64_t>(AttrOf<double>(node, "seed")) : seed_;
         const ValueId stream = Number(seeded ? 0 : ++streams_, nodes);
-        node.operands.resize(*position, kAbsent);
+        if (*position == kAfterOperands) {
+          node.attrs[kKeyName] = "%";
+        } else {
+          node.operands.resize(*position, kAbsent);
+        }
         node.operands.push_back(Key({Number(seed, nodes), stream, moment}, nodes));
       } else if (random_.AnyIn(node.blocks)) {
         Enter(node, moment);

@@ -15,9 +15,10 @@
 namespace expander::target_file {
 namespace {
 
-// A plug-in's malformed signature is reported when its op is called.
+// A plug-in's malformed signature is reported when its op is called, and only a body can read one
+// in parentheses.
 std::optional<Signature> Parsed(const std::string& text) {
-  if (text.empty()) return {};
+  if (text.empty() || text.starts_with('(')) return {};
   auto signature = Catching([&] { return Signature(text); });
   return signature.ok() ? std::optional(*std::move(signature)) : std::nullopt;
 }

@@ -13,12 +13,15 @@ namespace {
 
 // In an attribute, it stands for the next operand.
 constexpr char kFromOperand[] = "%";
+// With this attribute, the last operand is a key; see `passes/random_keys.h`.
+constexpr char kRandomKey[] = "random_key";
 // A list may end in absent operands that the node leaves out: at most one for each axis.
 constexpr int64_t kMostAbsentIndices = 64;
 
 // Parsed on first use, since an error must not be thrown while the library loads.
 struct DeclaredSchema {
   std::string text;
+  bool draws = false;
   std::once_flag once;
   AtenSchema parsed;
 };
@@ -57,13 +60,20 @@ Attr NumberIn(const IrBuilder& ib, const NodePtr& x) {
 class ArgumentBinder {
  public:
   ArgumentBinder(const IrBuilder& node, const DeclaredSchema& schema)
-      : node_(node), schema_(schema) {}
+      : node_(node), schema_(schema), operands_(node.inputs()) {
+    if (!schema.draws || !node.attr(kRandomKey) || operands_.empty()) return;
+    random_key_ = operands_.back();
+    operands_ = operands_.first(operands_.size() - 1);
+  }
+
+  const NodePtr& random_key() const { return random_key_; }
 
   AtenArguments Bind() {
     const AtenSchema& parameters = schema_.parsed;
     for (const auto& [name, value] : node_.attrs()) {
-      if (value && std::ranges::count(parameters, name, &AtenParameter::name) == 0)
-        Reject("there is no argument ", name);
+      const bool known = std::ranges::count(parameters, name, &AtenParameter::name) > 0;
+      if (value && !known && !(name == kRandomKey && random_key_))
+        Reject("there is no attribute ", name);
     }
     AtenArguments arguments;
     for (size_t i = 0; i < parameters.size(); ++i) {
@@ -72,8 +82,8 @@ class ArgumentBinder {
                                       ? TakeList(parameter, std::span(parameters).subspan(i + 1))
                                       : Take(parameter);
     }
-    for (; next_ < node_.inputs().size(); ++next_) {
-      if (node_.has_input(next_)) Reject("no argument takes operand ", next_);
+    for (; next_ < operands_.size(); ++next_) {
+      if (HasNext()) Reject("no argument is left for operand ", next_);
     }
     return arguments;
   }
@@ -86,21 +96,20 @@ class ArgumentBinder {
     Fail(parts..., "; the op takes ", schema_.text);
   }
 
-  NodePtr NextOperand() {
-    return next_ < node_.inputs().size() ? node_.input(next_++) : node_.None();
-  }
+  bool HasNext() const { return next_ < operands_.size() && node_.has_input(next_); }
+  NodePtr NextOperand() { return next_ < operands_.size() ? operands_[next_++] : node_.None(); }
 
   NodePtr NextNumber(const AtenParameter& parameter) {
-    if (!node_.has_input(next_)) Reject("no operand is left for the \"%\" in ", parameter.name);
+    if (!HasNext()) Reject("no operand is left for the \"%\" in ", parameter.name);
     return AsScalar(&node_, NextOperand(), parameter.name);
   }
 
   // Without a stated length, a list takes all that the tensors after it do not need.
   NodePtrList TakeList(const AtenParameter& parameter, std::span<const AtenParameter> later) {
-    int64_t length = std::ssize(node_.inputs()) - static_cast<int64_t>(next_);
+    int64_t length = std::ssize(operands_) - static_cast<int64_t>(next_);
     if (const Attr stated = node_.attr(parameter.name)) {
       length = stated == Attr(ShapeVector{}) ? 0 : node_.attr<int64_t>(parameter.name);
-      if (length < 0 || length > std::ssize(node_.inputs()) + kMostAbsentIndices)
+      if (length < 0 || length > std::ssize(operands_) + kMostAbsentIndices)
         Reject("there are not ", length, " operands for ", parameter.name);
     } else {
       for (const AtenParameter& other : later) {
@@ -117,12 +126,11 @@ class ArgumentBinder {
   AtenArgument Take(const AtenParameter& parameter) {
     Attr value = node_.attr(parameter.name);
     if (!value && parameter.type == Type::kTensor) {
-      if (!parameter.takes_none && !node_.has_input(next_))
+      if (!parameter.takes_none && !HasNext())
         Reject("the operand ", parameter.name, " is required");
       return NextOperand();
     }
-    if (!value && parameter.takes_none && next_ < node_.inputs().size() && !node_.has_input(next_))
-      ++next_;
+    if (!value && parameter.takes_none && !HasNext()) NextOperand();
     if (!value) value = parameter.fallback;
     if (!value && !parameter.takes_none) Reject("the attribute ", parameter.name, " is required");
     if (!value || parameter.type == Type::kPlacement) return {};
@@ -152,8 +160,12 @@ class ArgumentBinder {
     return items;
   }
 
-  Attr CheckedNumber(const AtenParameter& parameter, const Attr& value) const {
+  // A tensor or a list with one element will do.
+  Attr CheckedNumber(const AtenParameter& parameter, Attr value) const {
     using enum Attr::Kind;
+    if (value.kind() == kTensor || value.kind() == kList) {
+      if (const auto items = value.as<std::vector<Attr>>(); items.size() == 1) value = items[0];
+    }
     if (value.kind() != kBool && value.kind() != kInt && value.kind() != kFloat)
       Reject("expected a number for ", parameter.name, ", but found ", value);
     return value;
@@ -161,6 +173,8 @@ class ArgumentBinder {
 
   const IrBuilder& node_;
   const DeclaredSchema& schema_;
+  std::span<const NodePtr> operands_;
+  NodePtr random_key_;
   size_t next_ = 0;
 };
 
@@ -177,7 +191,9 @@ AtenBuilder::AtenBuilder(const DefaultIrBuilder& node, const std::string& op)
     : DefaultIrBuilder(nullptr, op) {
   Init(node.emitter(), &tensors_, &constants_, node.processor());
   const DeclaredSchema& schema = SchemaOf(op);
-  arguments_ = ArgumentBinder(node, schema).Bind();
+  ArgumentBinder binder(node, schema);
+  arguments_ = binder.Bind();
+  random_key_ = binder.random_key();
   for (const AtenParameter& parameter : schema.parsed) {
     const AtenArgument& given = argument(parameter.name);
     if (parameter.type != AtenParameter::Type::kTensor) {
@@ -211,6 +227,12 @@ NodePtr AtenBuilder::tensor(std::string_view name) const {
 Attr AtenBuilder::number(std::string_view name) const {
   const AtenArgument& given = argument(name);
   return given.number ? NumberIn(*this, given.number) : given.value;
+}
+
+std::string AtenBuilder::Enumerator(std::string_view name, std::initializer_list<std::string_view> names) const {
+  const auto code = attr<int64_t>(name);
+  Require(0 <= code && code < std::ssize(names), name, " must be from 0 to ", names.size() - 1, ", but is ", code);
+  return std::string(names.begin()[code]);
 }
 
 bool AtenBuilder::Is(std::string_view name, double value) const {
@@ -251,6 +273,11 @@ DType AtenBuilder::DTypeOr(DType fallback) const {
   return has("dtype") ? attr<DType>("dtype") : fallback;
 }
 
+NodePtr AtenBuilder::random_key() const {
+  if (random_key_) return random_key_;
+  return Unavailable({DType::kU64, Dims{}}, "a random op needs its random_key here");
+}
+
 NodePtrList AtenBuilder::Forward(const std::string& op, const AtenArguments& changes) const {
   const AtenSchema& schema = SchemaOf(op).parsed;
   for (const auto& [name, change] : changes) {
@@ -276,6 +303,10 @@ NodePtrList AtenBuilder::Forward(const std::string& op, const AtenArguments& cha
     }
   }
   while (!operands.empty() && operands.back()->dtype() == DType::kNone) operands.pop_back();
+  if (random_key_ && SchemaOf(op).draws) {
+    operands.push_back(random_key_);
+    attrs[kRandomKey] = kFromOperand;
+  }
   return Emit(op, std::move(operands), std::move(attrs));
 }
 
@@ -288,7 +319,15 @@ AtenBody ForwardTo(std::string op, AtenArguments changes) {
 AtenRegistration::AtenRegistration(std::string_view schema)
     : op_(OpNameIn(schema)), helper_(op_, EXPANDER_REGISTRATION_ORIGIN) {
   const std::string_view arguments = schema.substr(schema.find('('));
-  helper_.Takes(DeclaredSchemas()[op_].text = arguments.substr(0, arguments.find(" -> ")));
+  const size_t end = std::min(arguments.find(") -> "), arguments.size());
+  helper_.Takes(DeclaredSchemas()[op_].text = arguments.substr(0, end + 1));
+}
+
+AtenRegistration& AtenRegistration::Draws() {
+  DeclaredSchema& schema = DeclaredSchemas()[op_];
+  schema.draws = true;
+  helper_.Takes(Text(schema.text, ", ", kRandomKey));
+  return *this;
 }
 
 AtenRegistration& AtenRegistration::ComputeInF32() {

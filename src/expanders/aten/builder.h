@@ -61,6 +61,8 @@ class AtenBuilder : public DefaultIrBuilder {
   // A number, or null for None. An integer may be symbolic. A float from the run costs a compilation
   // for each value, so prefer `As`.
   Attr number(std::string_view name) const;
+  // For an integer that counts through `names`.
+  std::string Enumerator(std::string_view name, std::initializer_list<std::string_view> names) const;
   // Whether the argument is known to be this number.
   bool Is(std::string_view name, double value) const;
   // A tensor or a number in `dtype`, as by `Cast`. None stays absent.
@@ -73,6 +75,9 @@ class AtenBuilder : public DefaultIrBuilder {
   // The argument "dtype", unless it is None.
   DType DTypeOr(DType fallback) const;
 
+  // For an op that `Draws`.
+  NodePtr random_key() const;
+
   // Emits another op of `REG_ATEN`. Each of its arguments is taken from `changes`, or else is this
   // op's argument of the same name, or else has its default.
   NodePtrList Forward(const std::string& op, const AtenArguments& changes = {}) const;
@@ -81,6 +86,7 @@ class AtenBuilder : public DefaultIrBuilder {
   AtenArguments arguments_;
   NodePtrList tensors_;
   Attrs constants_;
+  NodePtr random_key_;
 };
 
 // An `ExpandFunc`, such as `SameAs("Relu")`, converts to this.
@@ -96,6 +102,8 @@ class AtenRegistration {
   explicit AtenRegistration(std::string_view schema);
 
   AtenRegistration& ComputeInF32();
+  // The op draws random numbers, so each node of it is given a key.
+  AtenRegistration& Draws();
   AtenRegistration& SetBody(AtenBody body);
 
  private:

@@ -22,6 +22,9 @@ inline DType ResultDType(const NodePtrList& operands) {
   return CategoryOf(scalars) > CategoryOf(tensors) ? scalars : tensors;
 }
 
+// Bools have no arithmetic, so they go through integers and come back as "not zero".
+inline DType NumberDType(DType dtype) { return dtype == DType::kBool ? DType::kI32 : dtype; }
+
 inline NodePtrList Promote(const IrBuilder* ib, const NodePtrList& operands) {
   return CastAll(ib, operands, ResultDType(operands));
 }

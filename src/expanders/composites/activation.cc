@@ -38,6 +38,17 @@ REG_EXPANDER_FUNC("Celu").Takes("x; alpha=1.0").ComputeInF32().SetBody(BODYFUNC(
   return {ib->Select(x < 0, alpha * ib->Expm1(x / alpha), x)};
 });
 
+// What Elu, Selu and Celu are cases of. Devices have those, so use them where they fit.
+REG_EXPANDER_FUNC("ScaledElu")
+    .Takes("x; alpha=1.0, scale=1.0, input_scale=1.0")
+    .ComputeInF32()
+    .SetBody(BODYFUNC(ib) {
+      const auto& x = FloatInput(ib);
+      const auto scale = ib->attr<double>("scale");
+      const auto curve = ib->Expm1(x * ib->attr<double>("input_scale"));
+      return {ib->Select(x < 0, scale * ib->attr<double>("alpha") * curve, scale * x)};
+    });
+
 REG_EXPANDER_FUNC("Sigmoid").Takes("x").ComputeInF32().SetBody(BODYFUNC(ib) {
   return {ib->Reciprocal(1 + ib->Exp(-FloatInput(ib)))};
 });

@@ -94,5 +94,72 @@ REG_EXPANDER_FUNC("TransposedConvolution")
                         window.ToAttrs({{"sizes", sizes}, {"window", window.size}})))};
     });
 
+// ---- Gradients of `Convolution` ----
+
+// With unit strides, each input meets the filter turned around: a convolution again, which is
+// faster than the transposed one. Null for other strides, or where the pads would be negative.
+NodePtr ByReversedFilter(const IrBuilder* ib, SlidingWindow window, int64_t groups) {
+  NodePtr w = ib->input(1);
+  for (int64_t i = 0; i < window.rank(); ++i) {
+    window.before[i] = window.Span(i) - 1 - window.before[i];
+    window.after[i] = window.Span(i) - 1 - window.after[i];
+    if (window.strides[i] != 1 || window.before[i].min() < 0 || window.after[i].min() < 0)
+      return nullptr;
+    w = Reversed(ib, w, 2 + i);
+  }
+  const SymInt filters = FloorDiv(w->dim(0), groups);
+  const NodePtr grouped = ib->Reshape(w, Joined({{groups, filters}, DimsFrom(w, 1)}));
+  const NodePtr swapped = MergeWithNext(ib, ib->MoveAxis(grouped, 2, 1), 0);
+  return ib->Apply("Convolution", {ib->input(0), swapped}, window.ToAttrs({{"groups", groups}}));
+}
+
+// `sizes` are the spatial ones of the input, which the strides may leave open.
+REG_EXPANDER_FUNC("ConvolutionInputGrad")
+    .Takes("dy, w; sizes, " EXPANDER_WINDOW_ATTRS ", groups=1")
+    .SetBody(BODYFUNC(ib) {
+      SlidingWindow window = FilterWindow(ib);
+      const int64_t groups = PositiveAttr(ib, "groups");
+      const auto sizes = ib->attr<Dims>("sizes");
+      Require(sizes.size() == window.size.size(), "sizes needs ", window.rank(), " entries, but is ", sizes);
+      NodePtr dx = ByReversedFilter(ib, window, groups);
+      if (!dx) {
+        for (int64_t i = 0; i < window.rank(); ++i) {
+          window.after[i] = window.after[i] + window.Length(i, ib->input(0)->dim(2 + i)) - sizes[i];
+        }
+        dx = ib->Apply("TransposedConvolution", ib->inputs(), window.ToAttrs({{"groups", groups}}));
+      }
+      return {WithShape(ib, dx, "an input", Joined({DimsBefore(dx, 2), sizes}))};
+    });
+
+// For each group, dy times the windows of x, summed over the batch and the positions. Windows past
+// the end of dy are left out.
+REG_EXPANDER_FUNC("ConvolutionFilterGrad")
+    .Takes("dy, x; window, " EXPANDER_WINDOW_ATTRS ", groups=1")
+    .SetBody(BODYFUNC(ib) {
+      const auto& dy = ib->input(0);
+      const auto& x = ib->input(1);
+      const auto window = SlidingWindow::Read(ib, ib->attr<Dims>("window"));
+      RequireRank(dy, "a gradient", window.rank() + 2);
+      RequireRank(x, "an input", window.rank() + 2);
+      const int64_t groups = PositiveAttr(ib, "groups");
+      NodePtr windows = window.Padded(ib, x, 0);
+      ShapeVector taps = {1};
+      ShapeVector places = {0};
+      for (int64_t i = 0; i < window.rank(); ++i) {
+        const int64_t axis = 2 + 2 * i;
+        windows = ib->Unfold(windows, axis, window.size[i], window.strides[i], window.dilations[i]);
+        windows = WithSize(ib, ib->Slice(windows, axis, 0, dy->dim(2 + i)), axis, dy->dim(2 + i));
+        places.push_back(axis);
+        taps.push_back(axis + 1);
+      }
+      taps.insert(taps.end(), places.begin(), places.end());
+      const SymInt terms = dy->dim(0) * Product(DimsFrom(dy, 2));
+      const Dims filter = Joined({{FloorDiv(x->dim(1), groups)}, window.size});
+      const auto dw = ib->MatMul(
+          ib->Reshape(ib->MoveAxis(dy, 1, 0), {groups, FloorDiv(dy->dim(1), groups), terms}),
+          ib->Reshape(ib->Transpose(windows, taps), {groups, Product(filter), terms}), false, true);
+      return {ib->Reshape(dw, Joined({{dy->dim(1)}, filter}))};
+    });
+
 }  // namespace
 }  // namespace expander

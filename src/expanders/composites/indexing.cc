@@ -89,6 +89,41 @@ REG_EXPANDER_FUNC("ScatterElements")
                           ib->attr<std::string>("combine"))};
     });
 
+// As `ScatterElements`, by "add", "mul", "max", "min" or "mean". Without `include_self`, an element
+// that takes in any update starts afresh. The mean of integers is rounded down.
+REG_EXPANDER_FUNC("ScatterReduce")
+    .Takes("x, indices, updates; axis, combine, include_self=true")
+    .ComputeInF32()
+    .SetBody(BODYFUNC(ib) {
+      const auto& updates = ib->input(2);
+      const auto combine = ChoiceOf(ib, "combine", {"add", "mul", "max", "min", "mean"});
+      const auto scatter = [&](const NodePtr& x, const NodePtr& values, const std::string& how) {
+        return ib->Apply("ScatterElements", {x, ib->input(1), values},
+                         PassOn(ib, {"axis"}, {{"combine", how}}));
+      };
+      NodePtr x = ib->input(0);
+      const bool include_self = ib->attr<bool>("include_self");
+      if (!include_self) {
+        // Any of its updates is a neutral start for a maximum or a minimum.
+        const bool picks = combine == "max" || combine == "min";
+        x = scatter(x, picks ? updates : ib->Full(updates->shape(), combine == "mul", x->dtype()), "assign");
+      }
+      if (combine != "mean") return {scatter(x, updates, combine)};
+      const NodePtr counts = scatter(ib->Full(x->shape(), include_self, DType::kI64),
+                                     ib->Full(updates->shape(), 1, DType::kI64), "add");
+      return ib->Emit(IsFloat(x->dtype()) ? "Div" : "FloorDiv",
+                      {scatter(x, updates, "add"), ib->Cast(ib->Maximum(counts, 1), x->dtype())});
+    });
+
+// Where `mask` holds, x takes the elements of `source` in turn. To run out of them is an error.
+REG_EXPANDER_FUNC("MaskedScatter").Takes("x, mask, source").SetBody(BODYFUNC(ib) {
+  const auto& x = ib->input(0);
+  const NodePtr mask = ib->BroadcastTo(ib->input(1), BroadcastShapes(x->shape(), ib->input(1)->shape()));
+  const NodePtr turns = ib->Cumulate(ib->Cast(Flattened(ib, mask), DType::kI64), 0, "add");
+  const NodePtr queue = ib->Pad(Flattened(ib, ib->input(2)), {1}, {0}, ib->Scalar(0, x->dtype()));
+  return {ib->Select(mask, ib->Gather(queue, ib->Reshape(turns, mask->shape()), 0), x)};
+});
+
 // Adds an axis of `depth` that is `on` at each index. An index outside [0, depth) is on nowhere.
 REG_EXPANDER_FUNC("OneHot").Takes("indices, off, on; depth, axis=-1").SetBody(BODYFUNC(ib) {
   const auto axis = ib->attr<int64_t>("axis");

@@ -46,6 +46,15 @@ REG_EXPANDER_FUNC("LpNormalize").Takes("x; p=2, axis=-1").ComputeInF32().SetBody
   return {x / unit / ib->Select(ib->Equal(factor, 0), 1, factor)};
 });
 
+// The p-norm of a - b along the last axis. For p = 0 it counts the elements that differ.
+REG_EXPANDER_FUNC("Distance").Takes("a, b; p=2").ComputeInF32().SetBody(BODYFUNC(ib) {
+  const auto difference = FloatInput(ib) - ib->input(1);
+  const auto p = ib->attr<double>("p");
+  if (p == kInfinity) return {ib->Maximum(ib->ReduceMax(ib->Abs(difference), -1, false), 0)};
+  if (p != 0) return ib->Emit("LpNorm", {difference}, {{"p", p}, {"axis", -1}});
+  return {ib->ReduceSum(ib->Cast(ib->NotEqual(difference, 0), difference->dtype()), -1, false)};
+});
+
 // The "size" channels around each one, along a new axis 2.
 NodePtr NeighbouringChannels(const IrBuilder* ib, const NodePtr& x) {
   RequireRankAtLeast(x, "an input", 2);

@@ -227,6 +227,18 @@ REG_EXPANDER_FUNC("BatchNormTraining")
     .ComputeInF32()
     .SetBody(BatchNormTraining<PlainlyByMoments>);
 
+// The running mean and variance, moved by `momentum` towards those of a batch of `count` values for
+// each channel. `var` is biased, and is corrected first.
+REG_EXPANDER_FUNC("BatchNormUpdate")
+    .Takes("running_mean, running_var, mean, var; momentum, count")
+    .ComputeInF32()
+    .SetBody(BODYFUNC(ib) {
+      const auto momentum = ib->attr<double>("momentum");
+      const auto count = CountAs(ib, ib->attr<SymInt>("count"), FloatInput(ib)->dtype());
+      return {ib->input(0) * (1 - momentum) + ib->input(2) * momentum,
+              ib->input(1) * (1 - momentum) + ib->input(3) * (count / (count - 1) * momentum)};
+    });
+
 // Unlike in the other norms, epsilon is added to the deviation and not to its square.
 REG_EXPANDER_FUNC("MeanVarianceNorm")
     .Takes("x; axis, epsilon=1e-9")

@@ -1,21 +1,24 @@
 // Pooling over a tensor's last axes: reductions of views that hold each window.
 #include "expander/ir_builder.h"
+#include "expanders/support/axes.h"
 #include "expanders/support/conventions.h"
 #include "expanders/support/float_maths.h"
 #include "expanders/support/sliding_window.h"
 #include "expanders/support/statistics.h"
 
 #define EXPANDER_POOL_SIGNATURE "x; window, " EXPANDER_WINDOW_ATTRS ", ceil_mode=false"
+#define EXPANDER_AVERAGE_POOL_SIGNATURE EXPANDER_POOL_SIGNATURE ", count_include_pad=false, divisor?"
 
 namespace expander {
 namespace {
 
 class Pool {
  public:
-  explicit Pool(const IrBuilder* ib)
+  explicit Pool(const IrBuilder* ib) : Pool(ib, ib->input(0)) {}
+  Pool(const IrBuilder* ib, const NodePtr& x)
       : ib_(ib), window_(SlidingWindow::Read(ib, ib->attr<Dims>("window"))) {
-    RequireRankAtLeast(ib->input(0), "an input", window_.rank());
-    plane_ = DimsFrom(ib->input(0), -window_.rank());
+    RequireRankAtLeast(x, "an input", window_.rank());
+    plane_ = DimsFrom(x, -window_.rank());
     for (int64_t i = 0; i < window_.rank(); ++i) {
       taps_.push_back(2 * (i - window_.rank()) + 1);
       reach_.push_back(ib->attr<bool>("ceil_mode") ? window_.Overhang(i) : window_.after[i]);
@@ -38,6 +41,25 @@ class Pool {
     return x;
   }
 
+  // The adjoint of summing each window: every element collects from the windows that hold it.
+  NodePtr Spread(const NodePtr& pooled) const {
+    const Dims outer = DimsBefore(pooled, -window_.rank());
+    const SymInt count = Product(DimsFrom(pooled, -window_.rank()));
+    const auto columns = ib_->BroadcastTo(ib_->Reshape(pooled, {Product(outer), 1, count}),
+                                          {Product(outer), Product(window_.size), count});
+    Attrs attrs = window_.ToAttrs({{"sizes", plane_}, {"window", window_.size}, {"pads_after", reach_}});
+    return ib_->Reshape(ib_->Apply("OverlapAdd", {columns}, std::move(attrs)), Joined({outer, plane_}));
+  }
+
+  // `pooled` over the attribute "divisor", or else over each window's `Coverage`.
+  NodePtr Divided(const NodePtr& pooled) const {
+    const Attr divisor = ib_->attr("divisor");
+    Require(!divisor || ib_->attr<double>("divisor") != 0, "the divisor must not be 0");
+    return divisor ? pooled / divisor.as<double>()
+                   : pooled / Coverage(pooled, ib_->attr<bool>("count_include_pad"));
+  }
+
+ private:
   // How many elements of each window lie in the input, or in the input and its declared padding.
   NodePtr Coverage(const NodePtr& pooled, bool with_padding) const {
     auto area = ib_->Scalar(1, pooled->dtype());
@@ -57,7 +79,6 @@ class Pool {
     return area;
   }
 
- private:
   const IrBuilder* ib_;
   SlidingWindow window_;
   Dims plane_;
@@ -90,18 +111,35 @@ REG_EXPANDER_FUNC("MaxPool").Takes(EXPANDER_POOL_SIGNATURE).SetBody(BODYFUNC(ib)
 });
 
 REG_EXPANDER_FUNC("AveragePool")
-    .Takes(EXPANDER_POOL_SIGNATURE ", count_include_pad=false, divisor?")
+    .Takes(EXPANDER_AVERAGE_POOL_SIGNATURE)
     .ComputeInF32()
     .SetBody(BODYFUNC(ib) {
       const Pool pool(ib);
-      const Attr divisor = ib->attr("divisor");
-      Require(!divisor || ib->attr<double>("divisor") != 0, "the divisor must not be 0");
       return {MeanInRange(ib, {pool.Windows(FloatInput(ib), 0)}, [&](const NodePtrList& windows) {
-        const auto sum = ib->ReduceSum(windows[0], pool.taps(), false);
-        return divisor ? sum / divisor.as<double>()
-                       : sum / pool.Coverage(sum, ib->attr<bool>("count_include_pad"));
+        return pool.Divided(ib->ReduceSum(windows[0], pool.taps(), false));
       })};
     });
+
+REG_EXPANDER_FUNC("AveragePoolGrad")
+    .Takes("dy, " EXPANDER_AVERAGE_POOL_SIGNATURE)
+    .ComputeInF32()
+    .SetBody(BODYFUNC(ib) {
+      const Pool pool(ib, ib->input(1));
+      return {pool.Spread(pool.Divided(FloatInput(ib)))};
+    });
+
+// `indices` are those of `MaxPool`, over planes of `sizes`.
+REG_EXPANDER_FUNC("MaxPoolGrad").Takes("dy, indices; sizes").ComputeInF32().SetBody(BODYFUNC(ib) {
+  const auto& dy = ib->input(0);
+  const auto sizes = ib->attr<Dims>("sizes");
+  const Dims outer = DimsBefore(dy, -std::ssize(sizes));
+  const auto indices = WithShape(ib, ib->input(1), "indices", dy->shape());
+  const auto dx = ib->Apply("ScatterElements",
+                            {ib->Full({Product(outer), Product(sizes)}, 0, dy->dtype()),
+                             AsMatrix(ib, indices, std::ssize(outer)), AsMatrix(ib, dy, std::ssize(outer))},
+                            {{"axis", 1}, {"combine", "add"}});
+  return {ib->Reshape(dx, Joined({outer, sizes}))};
+});
 
 REG_EXPANDER_FUNC("LpPool").Takes(EXPANDER_POOL_SIGNATURE ", p=2").SetBody(BODYFUNC(ib) {
   const Pool pool(ib);

@@ -40,6 +40,10 @@ REG_EXPANDER_FUNC("RandomKey").Takes("first, rest...").SetBody(BODYFUNC(ib) {
   return {key};
 });
 
+NodePtr RandomWords(const IrBuilder* ib, const SymInt& count) {
+  return Hashed(ib, AsWord(ib, ib->input(0)) + ib->Cast(ib->Iota(count), DType::kU64));
+}
+
 DType FloatResult(const IrBuilder* ib) {
   const auto dtype = ib->attr<DType>("dtype");
   Require(IsFloat(dtype) && !IsStorageOnly(dtype), "cannot draw random numbers of ", dtype);
@@ -56,9 +60,7 @@ REG_EXPANDER_FUNC("RandomUniform").Takes("key; shape, dtype=f32").SetBody(BODYFU
   const auto shape = ib->attr<Dims>("shape");
   const DType dtype = FloatResult(ib);
   const int bits = SignificandBits(dtype);
-  const NodePtr counter =
-      AsWord(ib, ib->input(0)) + ib->Cast(ib->Iota(Product(shape)), DType::kU64);
-  const NodePtr steps = Hashed(ib, counter) / (int64_t{1} << (64 - bits));
+  const NodePtr steps = RandomWords(ib, Product(shape)) / (int64_t{1} << (64 - bits));
   const NodePtr share = ib->Cast(steps, WorkingFloat(dtype)) * std::ldexp(1.0, -bits);
   return {ib->Reshape(ib->Cast(share, dtype), shape)};
 });
@@ -80,6 +82,20 @@ REG_EXPANDER_FUNC("RandomBernoulli").Takes("key, p").SetBody(BODYFUNC(ib) {
   const NodePtr p = ib->Cast(ib->input(1), WorkingFloat(ib->input(1)->dtype()));
   return {ib->Apply("RandomUniform", {ib->input(0)},
                     {{"shape", p->shape()}, {"dtype", p->dtype()}}) < p};
+});
+
+// Zeroes the share `ratio` of x, and scales the rest to keep the mean. Also gives what it kept.
+REG_EXPANDER_FUNC("RandomDropout").Takes("key, x, ratio").SetBody(BODYFUNC(ib) {
+  const auto& x = ib->input(1);
+  const NodePtr ratio = ib->Cast(ib->input(2), WorkingFloat(x->dtype()));
+  const NodePtr kept = ~ib->Apply("RandomBernoulli", {ib->input(0), ib->BroadcastTo(ratio, x->shape())});
+  const NodePtr scaled = ib->Cast(x, ratio->dtype()) * ib->Select(ratio < 1, 1 / (1 - ratio), 0);
+  return {ib->Cast(scaled * ib->Cast(kept, ratio->dtype()), x->dtype()), kept};
+});
+
+// The i64 values 0 to `size` - 1, shuffled. Among 64-bit draws, a tie is too rare to matter.
+REG_EXPANDER_FUNC("RandomPermutation").Takes("key; size").SetBody(BODYFUNC(ib) {
+  return {ib->ArgSort(RandomWords(ib, ib->attr<SymInt>("size")), 0, false)};
 });
 
 // For each row of `logits`, `count` classes as i64: each is where a uniform draw falls among the

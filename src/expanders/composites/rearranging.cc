@@ -1,4 +1,5 @@
 // Composites that cut, repeat, extend or mask a tensor by position alone.
+#include <algorithm>
 #include <string>
 
 #include "expander/ir_builder.h"
@@ -112,6 +113,78 @@ REG_EXPANDER_FUNC("Trilu").Takes("x; k=0, upper=true").SetBody(BODYFUNC(ib) {
   const NodePtr diagonal = IndexAlong(ib, x, -1) - IndexAlong(ib, x, -2);
   const auto k = ib->attr<SymInt>("k");
   return {ib->Select(ib->attr<bool>("upper") ? diagonal >= k : diagonal <= k, x, 0)};
+});
+
+// x[.., i, .., i + offset, ..] of the two `axes`, along a new last axis.
+REG_EXPANDER_FUNC("Diagonal").Takes("x; offset=0, axes=[-2, -1]").SetBody(BODYFUNC(ib) {
+  const auto& x = ib->input(0);
+  const auto axes = ib->attr<ShapeVector>("axes");
+  Require(axes.size() == 2, "expected 2 axes, but found ", axes);
+  const ShapeVector both = NormalizeAxes(axes, x->rank());
+  ShapeVector order = AxesBetween(0, x->rank());
+  std::erase_if(order, [&](int64_t axis) { return std::ranges::count(both, axis) > 0; });
+  order.insert(order.end(), axes.begin(), axes.end());
+  const NodePtr matrices = ib->Transpose(x, order);
+  const auto offset = ib->attr<SymInt>("offset");
+  const SymInt row = Max(-offset, 0);
+  const SymInt column = Max(offset, 0);
+  const SymInt width = matrices->dim(-1);
+  const NodePtr steps = ib->Iota(Max(Min(matrices->dim(-2) - row, width - column), 0));
+  return {ib->Gather(MergeWithNext(ib, matrices, -2), steps * (width + 1) + (row * width + column), -1)};
+});
+
+// The elements that lie `strides` apart from `offset` on, in the row-major order of x.
+REG_EXPANDER_FUNC("StridedView").Takes("x; shape, strides, offset=0").SetBody(BODYFUNC(ib) {
+  const auto shape = ib->attr<Dims>("shape");
+  const auto strides = ib->attr<Dims>("strides");
+  const auto offset = ib->attr<SymInt>("offset");
+  Require(shape.size() == strides.size(), "the shape ", shape, " and the strides ", strides,
+          " differ in rank");
+  Require(offset.max() >= 0, "the offset must not be negative, but is ", offset);
+  NodePtr positions = ib->Scalar(offset, DType::kI64);
+  for (size_t i = 0; i < shape.size(); ++i) {
+    Require(strides[i].max() >= 0, "the strides ", strides, " must not be negative");
+    positions = ib->Unsqueeze(positions, -1) + ib->Iota(shape[i]) * strides[i];
+  }
+  return {ib->Gather(Flattened(ib, ib->input(0)), positions, 0)};
+});
+
+// A copy of x with `part` in place of Python's begin:end:stride along `axis`.
+REG_EXPANDER_FUNC("SliceScatter").Takes("x, part; axis, begin, end, stride=1").SetBody(BODYFUNC(ib) {
+  const auto& x = ib->input(0);
+  const int64_t axis = NormalizeAxis(ib->attr<int64_t>("axis"), x->rank());
+  const int64_t stride = PositiveAttr(ib, "stride");
+  const auto begin = ib->attr<SymInt>("begin");
+  const NodePtr old = ib->Slice(x, axis, begin, ib->attr<SymInt>("end"), stride);
+  const NodePtr part = WithShape(ib, ib->input(1), "a part", old->shape());
+  if (old->shape() == x->shape()) return {part};
+  const NodePtr head = ib->Slice(x, axis, 0, begin);
+  const SymInt& start = head->dim(axis);
+  const SymInt& count = part->dim(axis);
+  if (stride == 1) {
+    const NodePtr tail = ib->Slice(x, axis, start + count, x->dim(axis));
+    return {WithSize(ib, ib->Concat({head, part, tail}, axis), axis, x->dim(axis))};
+  }
+  // The spare element at the end is there to be read when the part is empty.
+  const NodePtr spare = PadAlong(ib, part, axis, 0, 1, ib->Scalar(0, x->dtype()));
+  const NodePtr distance = ib->Iota(x->dim(axis)) - start;
+  const NodePtr source = ib->Clamp(distance / stride, 0, count);
+  const NodePtr taken = ib->Equal(source * stride, distance) & (source < count);
+  return {ib->Select(AlignedAt(ib, taken, axis, x->rank()), ib->Gather(spare, source, axis), x)};
+});
+
+// What lies above the diagonal of a square matrix, row by row. The rest goes to one spare slot.
+REG_EXPANDER_FUNC("UpperTriangle").Takes("x").SetBody(BODYFUNC(ib) {
+  RequireRank(ib->input(0), "a matrix", 2);
+  const SymInt n = ib->input(0)->dim(0);
+  const NodePtr x = WithSize(ib, ib->input(0), 1, n);
+  const NodePtr i = IndexAlong(ib, x, 0);
+  const NodePtr j = IndexAlong(ib, x, 1);
+  const NodePtr slots = ib->Select(j > i, i * (2 * n - 1 - i) / 2 + (j - i), 0);
+  const SymInt count = FloorDiv(n * Max(n - 1, 0), 2);
+  const NodePtr packed =
+      ib->Scatter(ib->Full({count + 1}, 0, x->dtype()), ib->Unsqueeze(slots, -1), x, "assign");
+  return {ib->Slice(packed, 0, 1, count + 1)};
 });
 
 }  // namespace

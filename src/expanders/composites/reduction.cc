@@ -56,6 +56,19 @@ REG_EXPANDER_FUNC("Moments").Takes(kReduction).ComputeInF32().SetBody(BODYFUNC(i
           ApplyKeepDims(ib, ib->Sqrt(moments.variance) / moments.scale)};
 });
 
+// The sum of squared deviations over the count less `correction`, or over 0 if that is negative.
+REG_EXPANDER_FUNC("Variance")
+    .Takes(Text(kReduction, ", correction=0"))
+    .ComputeInF32()
+    .SetBody(BODYFUNC(ib) {
+      const auto& x = FloatInput(ib);
+      const auto biased = ib->Emit("Moments", {x}, PassOn(ib, {"axis", "keepdims"}))[1];
+      const auto correction = ib->attr<double>("correction");
+      if (correction == 0) return {biased};
+      const auto count = CountAs(ib, CountAlong(x, AxesOf(ib)), x->dtype());
+      return {biased * (count / ib->Maximum(count - correction, 0))};
+    });
+
 // The first or last position that holds the extreme, whatever the order of the reductions. NaN
 // counts as the extreme, as in NumPy.
 NodePtrList PositionOfExtreme(const IrBuilder* ib, bool largest) {

@@ -85,11 +85,8 @@ REG_EXPANDER_FUNC("onnx.Dropout")
       if (const Attr known = share->GetValue(); known && known.as<double>() == 0) {
         return {x, ib->Full(x->shape(), 1, mask_dtype)};
       }
-      const NodePtr kept =
-          ~ib->Apply("RandomBernoulli", {Key(ib), ib->BroadcastTo(share, x->shape())});
-      const NodePtr scaled = ib->Cast(x, share->dtype()) * (1 / (1 - share));
-      return {ib->Cast(scaled * ib->Cast(kept, share->dtype()), x->dtype()),
-              ib->Cast(kept, mask_dtype)};
+      const NodePtrList dropped = ib->Emit("RandomDropout", {Key(ib), x, share});
+      return {dropped[0], ib->Cast(dropped[1], mask_dtype)};
     });
 
 }  // namespace

@@ -8,36 +8,16 @@
 #include "expander/ir_builder.h"
 #include "expanders/onnx/operands.h"
 #include "expanders/support/conventions.h"
+#include "expanders/support/scale_factors.h"
 
 namespace expander {
 namespace {
-
-struct Fraction {
-  SymInt top = 1;
-  SymInt bottom = 1;
-};
-
-// The first convergent of its continued fraction that rounds to the same f32. A file can only hold
-// 0.7 as 0.69999999, which taken at its word would resize 10 elements to 6.
-Fraction IntendedFraction(double value) {
-  constexpr double kLimit = 1 << 24;
-  Require(std::abs(value) < kLimit, "cannot resize with the value ", value);
-  std::array<double, 2> top = {0, 1};
-  std::array<double, 2> bottom = {1, 0};
-  for (double rest = value;; rest = 1 / (rest - std::floor(rest))) {
-    if (bottom[0] + std::floor(rest) * bottom[1] > kLimit) break;
-    top = {top[1], top[0] + std::floor(rest) * top[1]};
-    bottom = {bottom[1], bottom[0] + std::floor(rest) * bottom[1]};
-    if (static_cast<float>(top[1] / bottom[1]) == static_cast<float>(value)) break;
-  }
-  return {static_cast<int64_t>(top[1]), static_cast<int64_t>(bottom[1])};
-}
 
 struct ResizedAxis {
   int64_t axis = 0;
   SymInt from;
   SymInt to;
-  Fraction scale;
+  ScaleFactor scale;
   // The region of interest, in units of 1/kCropUnit of the axis.
   static constexpr int64_t kCropUnit = 1 << 24;
   std::array<SymInt, 2> crop = {0, kCropUnit};
@@ -130,7 +110,7 @@ std::vector<ResizedAxis> BySizes(const IrBuilder* ib, const NodePtr& node) {
   const auto policy =
       ChoiceOf(ib, "keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   if (policy == "stretch" || axes.empty()) return axes;
-  Fraction scale = axes.front().scale;
+  ScaleFactor scale = axes.front().scale;
   for (const ResizedAxis& other : axes) {
     const SymInt growth = other.scale.top * scale.bottom - scale.top * other.scale.bottom;
     const SymInt better = IsLess(policy == "not_larger" ? growth : -growth, 0);
