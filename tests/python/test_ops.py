@@ -53,7 +53,8 @@ def test_misuse_names_the_op_and_the_rule(family, tmp_path):
 
 def test_every_op_has_a_case():
     covered = {op for family in FAMILIES for case in value_cases(family) for op in case.ops}
-    missing = listed_ops() - covered
+    # ATen's overloads are held to PyTorch's own samples, in tests/pytorch.
+    missing = {op for op in listed_ops() - covered if not re.fullmatch(r"aten\.\w+\.\w+", op)}
     assert not missing, f"add cases to op_cases/ for {', '.join(sorted(missing))}"
 
 
