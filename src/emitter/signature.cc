@@ -35,7 +35,8 @@ std::vector<std::string_view> Entries(std::string_view text) {
   return entries;
 }
 
-// A signature in parentheses is in a front end's own notation, and the body checks calls against it.
+// A signature in parentheses is in a front end's own notation, and the body checks calls against
+// it.
 bool IsLeftToBody(std::string_view text) { return text.starts_with('('); }
 
 }  // namespace

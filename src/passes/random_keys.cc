@@ -97,7 +97,8 @@ class RandomNodes {
 
   // Most models that have a Dropout draw nothing.
   bool IsIdleDropout(const Operation& node) const {
-    if (node.op != "onnx.Dropout") return node.attrs.contains("train") && node.attrs.at("train") == false;
+    if (node.op != "onnx.Dropout")
+      return node.attrs.contains("train") && node.attrs.at("train") == false;
     if (AttrOr(node, "opset", kAssumedOnnxOpset) < 7) return AttrOr(node, "is_test", false);
     return node.operands.size() < 3 || falses_.contains(node.operands[2]);
   }

@@ -25,9 +25,10 @@ bool IsFinerScalar(const AtenBuilder* ib, std::string_view name, DType dtype) {
 // A scalar keeps its f32 value beside a 16-bit tensor, so that x / 1e5 is not x / inf.
 NodePtr ComputeAs(const AtenBuilder* ib, DType result, const std::string& op,
                   ArgumentNames names = {"self", "other"}) {
-  const bool widens = WideDType(result) != result && std::ranges::any_of(names, [&](std::string_view name) {
-    return IsFinerScalar(ib, name, result);
-  });
+  const bool widens =
+      WideDType(result) != result && std::ranges::any_of(names, [&](std::string_view name) {
+        return IsFinerScalar(ib, name, result);
+      });
   const DType dtype = widens ? WideDType(result) : result;
   NodePtrList operands;
   for (const std::string_view name : names) operands.push_back(ib->As(name, dtype));
@@ -110,7 +111,8 @@ REG_ATEN("pow.Tensor_Scalar(Tensor self, Scalar exponent)").SetBody(ATEN_BODY(ib
   if (ib->Is("exponent", 0.5)) return ib->Forward("aten.sqrt.default");
   if (ib->Is("exponent", -0.5)) return ib->Forward("aten.rsqrt.default");
   const Attr exponent = ib->attr("exponent");
-  Require(!exponent || IsFloat(ib->ResultDType({"self", "exponent"})) || exponent.as<SymInt>().max() >= 0,
+  Require(!exponent || IsFloat(ib->ResultDType({"self", "exponent"})) ||
+              exponent.as<SymInt>().max() >= 0,
           "an integer has no negative integer power, but the exponent is ", exponent);
   return Power(ib);
 });
@@ -182,7 +184,9 @@ NodePtrList LogicalXor(const AtenBuilder* ib) {
 }
 
 AtenBody Logical(std::string op) {
-  return [op = std::move(op)](const AtenBuilder* ib) { return ib->Emit(op, BothAs(ib, DType::kBool)); };
+  return [op = std::move(op)](const AtenBuilder* ib) {
+    return ib->Emit(op, BothAs(ib, DType::kBool));
+  };
 }
 
 AtenBody Bitwise(std::string op, AtenBody on_bools) {
@@ -196,10 +200,14 @@ REG_ATEN("logical_and(Tensor self, Tensor other)").SetBody(Logical("LogicalAnd")
 REG_ATEN("logical_or(Tensor self, Tensor other)").SetBody(Logical("LogicalOr"));
 REG_ATEN("logical_xor(Tensor self, Tensor other)").SetBody(LogicalXor);
 
-REG_ATEN("bitwise_and.Tensor(Tensor self, Tensor other)").SetBody(Bitwise("BitAnd", Logical("LogicalAnd")));
-REG_ATEN("bitwise_and.Scalar(Tensor self, Scalar other)").SetBody(Bitwise("BitAnd", Logical("LogicalAnd")));
-REG_ATEN("bitwise_or.Tensor(Tensor self, Tensor other)").SetBody(Bitwise("BitOr", Logical("LogicalOr")));
-REG_ATEN("bitwise_or.Scalar(Tensor self, Scalar other)").SetBody(Bitwise("BitOr", Logical("LogicalOr")));
+REG_ATEN("bitwise_and.Tensor(Tensor self, Tensor other)")
+    .SetBody(Bitwise("BitAnd", Logical("LogicalAnd")));
+REG_ATEN("bitwise_and.Scalar(Tensor self, Scalar other)")
+    .SetBody(Bitwise("BitAnd", Logical("LogicalAnd")));
+REG_ATEN("bitwise_or.Tensor(Tensor self, Tensor other)")
+    .SetBody(Bitwise("BitOr", Logical("LogicalOr")));
+REG_ATEN("bitwise_or.Scalar(Tensor self, Scalar other)")
+    .SetBody(Bitwise("BitOr", Logical("LogicalOr")));
 REG_ATEN("bitwise_xor.Tensor(Tensor self, Tensor other)").SetBody(Bitwise("BitXor", LogicalXor));
 REG_ATEN("bitwise_xor.Scalar(Tensor self, Scalar other)").SetBody(Bitwise("BitXor", LogicalXor));
 

@@ -114,7 +114,8 @@ class ArgumentBinder {
     } else {
       for (const AtenParameter& other : later) {
         if (other.type != Type::kTensor) continue;
-        if (other.is_list) Reject("the attribute ", parameter.name, " must give that list's length");
+        if (other.is_list)
+          Reject("the attribute ", parameter.name, " must give that list's length");
         if (!node_.attr(other.name)) --length;
       }
     }
@@ -229,9 +230,11 @@ Attr AtenBuilder::number(std::string_view name) const {
   return given.number ? NumberIn(*this, given.number) : given.value;
 }
 
-std::string AtenBuilder::Enumerator(std::string_view name, std::initializer_list<std::string_view> names) const {
+std::string AtenBuilder::Enumerator(std::string_view name,
+                                    std::initializer_list<std::string_view> names) const {
   const auto code = attr<int64_t>(name);
-  Require(0 <= code && code < std::ssize(names), name, " must be from 0 to ", names.size() - 1, ", but is ", code);
+  Require(0 <= code && code < std::ssize(names), name, " must be from 0 to ", names.size() - 1,
+          ", but is ", code);
   return std::string(names.begin()[code]);
 }
 
@@ -281,7 +284,8 @@ NodePtr AtenBuilder::random_key() const {
 NodePtrList AtenBuilder::Forward(const std::string& op, const AtenArguments& changes) const {
   const AtenSchema& schema = SchemaOf(op).parsed;
   for (const auto& [name, change] : changes) {
-    Require(std::ranges::count(schema, name, &AtenParameter::name) > 0, op, " has no argument ", name);
+    Require(std::ranges::count(schema, name, &AtenParameter::name) > 0, op, " has no argument ",
+            name);
   }
   NodePtrList operands;
   Attrs attrs;

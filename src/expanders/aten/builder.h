@@ -40,9 +40,10 @@ struct AtenArgument {
 
 using AtenArguments = HashMap<std::string, AtenArgument>;
 
-// `inputs()` are the schema's tensors in order, with lists spliced in and None as an absent operand.
-// `attrs()` are its other arguments, with their defaults and without those that are None. A SymInt
-// is there as a size, however the node gave it. Read a `Scalar` by `number`, `As` or `Fitted`.
+// `inputs()` are the schema's tensors in order, with lists spliced in and None as an absent
+// operand. `attrs()` are its other arguments, with their defaults and without those that are None.
+// A SymInt is there as a size, however the node gave it. Read a `Scalar` by `number`, `As` or
+// `Fitted`.
 class AtenBuilder : public DefaultIrBuilder {
  public:
   // Binds the operands and attributes of `node` to the schema of `op`.
@@ -58,11 +59,12 @@ class AtenBuilder : public DefaultIrBuilder {
   // None is an absent operand, and a Python number a scalar of bool, i64 or f32.
   NodePtr tensor(std::string_view name) const;
   const NodePtrList& tensors(std::string_view name) const { return argument(name).tensors; }
-  // A number, or null for None. An integer may be symbolic. A float from the run costs a compilation
-  // for each value, so prefer `As`.
+  // A number, or null for None. An integer may be symbolic. A float from the run costs a
+  // compilation for each value, so prefer `As`.
   Attr number(std::string_view name) const;
   // For an integer that counts through `names`.
-  std::string Enumerator(std::string_view name, std::initializer_list<std::string_view> names) const;
+  std::string Enumerator(std::string_view name,
+                         std::initializer_list<std::string_view> names) const;
   // Whether the argument is known to be this number.
   bool Is(std::string_view name, double value) const;
   // A tensor or a number in `dtype`, as by `Cast`. None stays absent.

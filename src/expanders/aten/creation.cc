@@ -40,9 +40,11 @@ NodePtrList Zeroed(const AtenBuilder* ib) {
   return {ib->Full(ib->attr<Dims>("size"), 0, ib->DTypeOr(DType::kF32))};
 }
 
-REG_ATEN("empty.memory_format(SymInt[] size, *, " ATEN_TENSOR_OPTIONS ", MemoryFormat? memory_format=None)")
+REG_ATEN("empty.memory_format(SymInt[] size, *, " ATEN_TENSOR_OPTIONS
+         ", MemoryFormat? memory_format=None)")
     .SetBody(Zeroed);
-REG_ATEN("empty_strided(SymInt[] size, SymInt[] stride, *, " ATEN_TENSOR_OPTIONS ")").SetBody(Zeroed);
+REG_ATEN("empty_strided(SymInt[] size, SymInt[] stride, *, " ATEN_TENSOR_OPTIONS ")")
+    .SetBody(Zeroed);
 
 // ---- Ranges ----
 
@@ -85,8 +87,9 @@ REG_ATEN("arange.start_step(Scalar start, Scalar end, Scalar step=1, *, " ATEN_T
         return {ib->Cast(IntegerRange(ib, start.as<SymInt>(), end.as<SymInt>(), stride), dtype)};
       }
       const auto value = [&](const Attr& number) {
-        return number.kind() == Attr::Kind::kFloat ? number.as<double>()
-                                                   : static_cast<double>(ib->StaticSize(number.as<SymInt>()));
+        return number.kind() == Attr::Kind::kFloat
+                   ? number.as<double>()
+                   : static_cast<double>(ib->StaticSize(number.as<SymInt>()));
       };
       const DType working = IsFloat(dtype) ? WorkingFloat(dtype) : DType::kF64;
       return {ib->Cast(RealRange(ib, value(start), value(end), value(step), working), dtype)};
@@ -101,14 +104,20 @@ AtenBody Drawing(std::string op) {
   };
 }
 
-REG_ATEN("rand(SymInt[] size, *, " ATEN_TENSOR_OPTIONS ")").Draws().SetBody(Drawing("RandomUniform"));
-REG_ATEN("randn(SymInt[] size, *, " ATEN_TENSOR_OPTIONS ")").Draws().SetBody(Drawing("RandomNormal"));
+REG_ATEN("rand(SymInt[] size, *, " ATEN_TENSOR_OPTIONS ")")
+    .Draws()
+    .SetBody(Drawing("RandomUniform"));
+REG_ATEN("randn(SymInt[] size, *, " ATEN_TENSOR_OPTIONS ")")
+    .Draws()
+    .SetBody(Drawing("RandomNormal"));
 
-REG_ATEN("randperm(SymInt n, *, ScalarType? dtype=4, Layout? layout=None, Device? device=None, "
-         "bool? pin_memory=None)")
+REG_ATEN(
+    "randperm(SymInt n, *, ScalarType? dtype=4, Layout? layout=None, Device? device=None, "
+    "bool? pin_memory=None)")
     .Draws()
     .SetBody(ATEN_BODY(ib) {
-      const auto order = ib->Apply("RandomPermutation", {ib->random_key()}, {{"size", ib->attr("n")}});
+      const auto order =
+          ib->Apply("RandomPermutation", {ib->random_key()}, {{"size", ib->attr("n")}});
       return {ib->Cast(order, ib->DTypeOr(DType::kI64))};
     });
 
@@ -123,7 +132,9 @@ REG_ATEN("native_dropout(Tensor input, float p, bool? train)").Draws().SetBody(A
 
 // ---- Python numbers. Every tensor is contiguous, and starts its own storage. ----
 
-NodePtrList SizeResult(const IrBuilder* ib, const SymInt& size) { return {ib->Scalar(size, DType::kI64)}; }
+NodePtrList SizeResult(const IrBuilder* ib, const SymInt& size) {
+  return {ib->Scalar(size, DType::kI64)};
+}
 
 REG_ATEN("sym_size.int(Tensor self, int dim)").SetBody(ATEN_BODY(ib) {
   return SizeResult(ib, ib->self()->dim(ib->attr<int64_t>("dim")));

@@ -32,14 +32,16 @@ REG_ATEN("gather(Tensor self, int dim, Tensor index, *, bool sparse_grad=False)"
     .SetBody(ATEN_BODY(ib) {
       const Dims shape = ib->tensor("index")->shape();
       if (HasEmptyIndex(ib)) return {ib->Full(shape, 0, ib->self()->dtype())};
-      const auto y = ib->Apply("GatherElements",
-                               {AtLeastVector(ib, ib->self()), AtLeastVector(ib, NonNegative(ib, "index"))},
-                               {{"axis", ib->attr("dim")}});
+      const auto y =
+          ib->Apply("GatherElements",
+                    {AtLeastVector(ib, ib->self()), AtLeastVector(ib, NonNegative(ib, "index"))},
+                    {{"axis", ib->attr("dim")}});
       return {ib->Reshape(y, shape)};
     });
 
 // `op` is `ScatterElements` or its like. "src" may be larger than the index, or be a "value".
-NodePtrList ScatteredBy(const AtenBuilder* ib, const std::string& op, DType dtype, Attrs attrs = {}) {
+NodePtrList ScatteredBy(const AtenBuilder* ib, const std::string& op, DType dtype,
+                        Attrs attrs = {}) {
   const auto& x = ib->self();
   if (HasEmptyIndex(ib)) return {x};
   const auto index = AtLeastVector(ib, NonNegative(ib, "index"));
@@ -53,7 +55,8 @@ NodePtrList ScatteredBy(const AtenBuilder* ib, const std::string& op, DType dtyp
     src = ib->StridedSlice(src, Dims(index->rank()), index->shape(), ShapeVector(index->rank(), 1));
   }
   attrs["axis"] = ib->attr("dim");
-  const auto y = ib->Apply(op, {AtLeastVector(ib, ib->Cast(x, dtype)), index, ib->Cast(src, dtype)}, attrs);
+  const auto y =
+      ib->Apply(op, {AtLeastVector(ib, ib->Cast(x, dtype)), index, ib->Cast(src, dtype)}, attrs);
   return {ib->Reshape(ib->Cast(y, x->dtype()), x->shape())};
 }
 
@@ -67,8 +70,9 @@ REG_ATEN("scatter.value(Tensor self, int dim, Tensor index, Scalar value)").SetB
 REG_ATEN("scatter_add(Tensor self, int dim, Tensor index, Tensor src)")
     .SetBody(ForwardTo("aten.scatter_reduce.two", {{"reduce", "sum"}}));
 
-REG_ATEN("scatter_reduce.two(Tensor self, int dim, Tensor index, Tensor src, str reduce, *, "
-         "bool include_self=True)")
+REG_ATEN(
+    "scatter_reduce.two(Tensor self, int dim, Tensor index, Tensor src, str reduce, *, "
+    "bool include_self=True)")
     .SetBody(ATEN_BODY(ib) {
       static const HashMap<std::string, std::string> kCombiners = {
           {"sum", "add"}, {"prod", "mul"}, {"mean", "mean"}, {"amax", "max"}, {"amin", "min"}};
@@ -79,7 +83,9 @@ REG_ATEN("scatter_reduce.two(Tensor self, int dim, Tensor index, Tensor src, str
 
 // ---- Subscripts and masks ----
 
-bool IsMask(const NodePtr& index) { return index->dtype() == DType::kBool || index->dtype() == DType::kU8; }
+bool IsMask(const NodePtr& index) {
+  return index->dtype() == DType::kBool || index->dtype() == DType::kU8;
+}
 
 // The mask that stands for the axes of `x` from `axis` on.
 NodePtr MaskAt(const IrBuilder* ib, const NodePtr& mask, const NodePtr& x, int64_t axis) {
@@ -97,8 +103,10 @@ NodePtrList WithSubscripts(const AtenBuilder* ib, NodePtrList operands) {
       operands.push_back(index);
       continue;
     }
-    const auto found = ib->Apply("NonZero", {MaskAt(ib, index, ib->self(), std::ssize(operands) - first)});
-    for (int64_t i = 0; i < index->rank(); ++i) operands.push_back(ib->Gather(found, ib->Scalar(i, DType::kI64), 1));
+    const auto found =
+        ib->Apply("NonZero", {MaskAt(ib, index, ib->self(), std::ssize(operands) - first)});
+    for (int64_t i = 0; i < index->rank(); ++i)
+      operands.push_back(ib->Gather(found, ib->Scalar(i, DType::kI64), 1));
   }
   return operands;
 }
@@ -118,7 +126,8 @@ NodePtr UniformMask(const AtenBuilder* ib) {
   const int64_t axis = mask - indices.begin();
   const int64_t later = x->rank() - axis - (*mask)->rank();
   const auto values = ib->tensor("values");
-  if (later < 0 || (values->rank() > later && (values->rank() > later + 1 || values->dim(0) != 1))) return nullptr;
+  if (later < 0 || (values->rank() > later && (values->rank() > later + 1 || values->dim(0) != 1)))
+    return nullptr;
   return AlignedAt(ib, MaskAt(ib, *mask, x, axis), axis, x->rank());
 }
 
@@ -133,25 +142,29 @@ REG_ATEN("index_put(Tensor self, Tensor?[] indices, Tensor values, bool accumula
         const auto everywhere = ib->BroadcastTo(values, x->shape());
         return {ib->Cast(ib->Select(mask, adds ? x + everywhere : everywhere, x), result)};
       }
-      const auto y = ib->Apply("IndexPut", WithSubscripts(ib, {x, values}), {{"combine", adds ? "add" : "assign"}});
+      const auto y = ib->Apply("IndexPut", WithSubscripts(ib, {x, values}),
+                               {{"combine", adds ? "add" : "assign"}});
       return {ib->Cast(y, result)};
     });
 
-REG_ATEN("masked_scatter(Tensor self, Tensor mask, Tensor source)").SetBody(SameAs("MaskedScatter"));
+REG_ATEN("masked_scatter(Tensor self, Tensor mask, Tensor source)")
+    .SetBody(SameAs("MaskedScatter"));
 REG_ATEN("nonzero(Tensor self)").SetBody(SameAs("NonZero"));
 
 // ---- Embeddings ----
 
 // The attributes affect only the gradient.
-REG_ATEN("embedding(Tensor weight, Tensor indices, SymInt padding_idx=-1, "
-         "bool scale_grad_by_freq=False, bool sparse=False)")
+REG_ATEN(
+    "embedding(Tensor weight, Tensor indices, SymInt padding_idx=-1, "
+    "bool scale_grad_by_freq=False, bool sparse=False)")
     .SetBody(ATEN_BODY(ib) {
       RequireRank(ib->self(), "a weight", 2);
       return {ib->Gather(ib->self(), NonNegative(ib, "indices"), 0)};
     });
 
-REG_ATEN("embedding_dense_backward(Tensor grad_output, Tensor indices, SymInt num_weights, "
-         "SymInt padding_idx, bool scale_grad_by_freq)")
+REG_ATEN(
+    "embedding_dense_backward(Tensor grad_output, Tensor indices, SymInt num_weights, "
+    "SymInt padding_idx, bool scale_grad_by_freq)")
     .SetBody(ATEN_BODY(ib) {
       return ib->Emit("EmbeddingGrad", {ib->self(), NonNegative(ib, "indices")},
                       {{"rows", ib->attr("num_weights")},
@@ -160,15 +173,19 @@ REG_ATEN("embedding_dense_backward(Tensor grad_output, Tensor indices, SymInt nu
     });
 
 // Outside the mode "max", the last result only has to be there.
-REG_ATEN("_embedding_bag(Tensor weight, Tensor indices, Tensor offsets, "
-         "bool scale_grad_by_freq=False, int mode=0, bool sparse=False, "
-         "Tensor? per_sample_weights=None, bool include_last_offset=False, int padding_idx=-1)")
+REG_ATEN(
+    "_embedding_bag(Tensor weight, Tensor indices, Tensor offsets, "
+    "bool scale_grad_by_freq=False, int mode=0, bool sparse=False, "
+    "Tensor? per_sample_weights=None, bool include_last_offset=False, int padding_idx=-1)")
     .SetBody(ATEN_BODY(ib) {
       const auto offsets = NonNegative(ib, "offsets");
       const SymInt bags = Max(offsets->dim(0) - ib->attr<SymInt>("include_last_offset"), 0);
-      NodePtrList results = ib->Emit("EmbeddingBag",
-                   {ib->self(), NonNegative(ib, "indices"), offsets, ib->tensor("per_sample_weights")},
-                   {{"bags", bags}, {"combine", ib->Enumerator("mode", {"add", "mean", "max"})}, {"padding", ib->attr("padding_idx")}});
+      NodePtrList results = ib->Emit(
+          "EmbeddingBag",
+          {ib->self(), NonNegative(ib, "indices"), offsets, ib->tensor("per_sample_weights")},
+          {{"bags", bags},
+           {"combine", ib->Enumerator("mode", {"add", "mean", "max"})},
+           {"padding", ib->attr("padding_idx")}});
       if (results.size() == 3) results.push_back(ib->Full({bags}, 0, DType::kI64));
       const DType dtype = CommonDType(ib->tensor("indices")->dtype(), offsets->dtype());
       for (size_t i = 1; i < results.size(); ++i) results[i] = ib->Cast(results[i], dtype);

@@ -39,7 +39,8 @@ REG_ATEN("unsqueeze(Tensor self, int dim)").SetBody(ATEN_BODY(ib) {
 // A symbolic size is not 1, as in PyTorch's tracing, unless an executable can find out.
 bool IsSqueezed(const IrBuilder* ib, const SymInt& size) {
   if (ProvablyDifferent(size, 1)) return false;
-  return (size == 1 || ib->WillBeConstant(ib->Scalar(size, DType::kI64))) && ib->StaticSize(size) == 1;
+  return (size == 1 || ib->WillBeConstant(ib->Scalar(size, DType::kI64))) &&
+         ib->StaticSize(size) == 1;
 }
 
 NodePtrList Squeezing(const AtenBuilder* ib) {
@@ -49,7 +50,8 @@ NodePtrList Squeezing(const AtenBuilder* ib) {
   const ShapeVector axes = NormalizeAxes(dims, std::max<int64_t>(x->rank(), 1));
   Dims shape;
   for (int64_t axis = 0; axis < x->rank(); ++axis) {
-    if (std::ranges::count(axes, axis) == 0 || !IsSqueezed(ib, x->dim(axis))) shape.push_back(x->dim(axis));
+    if (std::ranges::count(axes, axis) == 0 || !IsSqueezed(ib, x->dim(axis)))
+      shape.push_back(x->dim(axis));
   }
   return {ib->Reshape(x, shape)};
 }
@@ -69,7 +71,9 @@ REG_ATEN("resize_(Tensor(a!) self, SymInt[] size, *, MemoryFormat? memory_format
 REG_ATEN("as_strided(Tensor self, SymInt[] size, SymInt[] stride, SymInt? storage_offset=None)")
     .SetBody(ATEN_BODY(ib) {
       return ib->Emit("StridedView", {ib->self()},
-                      {{"shape", ib->attr("size")}, {"strides", ib->attr("stride")}, {"offset", ib->attr("storage_offset")}});
+                      {{"shape", ib->attr("size")},
+                       {"strides", ib->attr("stride")},
+                       {"offset", ib->attr("storage_offset")}});
     });
 
 REG_ATEN("diagonal(Tensor self, int offset=0, int dim1=0, int dim2=1)").SetBody(ATEN_BODY(ib) {
@@ -104,7 +108,8 @@ REG_ATEN("cat(Tensor[] tensors, int dim=0)").SetBody(ATEN_BODY(ib) {
   }
   const auto dim = ib->attr<int64_t>("dim");
   const NodePtr fullest = std::ranges::max(tensors, {}, [](const NodePtr& x) { return x->rank(); });
-  if (fullest->rank() > 1) std::erase_if(tensors, [](const NodePtr& x) { return x->shape() == Dims{0}; });
+  if (fullest->rank() > 1)
+    std::erase_if(tensors, [](const NodePtr& x) { return x->shape() == Dims{0}; });
   for (NodePtr& x : tensors) {
     if (fullest->rank() > 1 && x->rank() == 1 && !ProvablyDifferent(x->dim(0), 0)) {
       x = ib->Reshape(x, ShapeWith(fullest, dim, 0));
@@ -114,7 +119,8 @@ REG_ATEN("cat(Tensor[] tensors, int dim=0)").SetBody(ATEN_BODY(ib) {
 });
 
 REG_ATEN("split_with_sizes(Tensor self, SymInt[] split_sizes, int dim=0)").SetBody(ATEN_BODY(ib) {
-  return ib->Emit("Split", {ib->self()}, {{"axis", ib->attr("dim")}, {"sizes", ib->attr("split_sizes")}});
+  return ib->Emit("Split", {ib->self()},
+                  {{"axis", ib->attr("dim")}, {"sizes", ib->attr("split_sizes")}});
 });
 
 SymInt BoundOr(const AtenBuilder* ib, std::string_view name, int64_t fallback) {
@@ -127,14 +133,16 @@ int64_t SliceStep(const AtenBuilder* ib) {
   return step;
 }
 
-REG_ATEN("slice.Tensor(Tensor self, int dim=0, SymInt? start=None, SymInt? end=None, SymInt step=1)")
+REG_ATEN(
+    "slice.Tensor(Tensor self, int dim=0, SymInt? start=None, SymInt? end=None, SymInt step=1)")
     .SetBody(ATEN_BODY(ib) {
       return {ib->Slice(ib->self(), ib->attr<int64_t>("dim"), BoundOr(ib, "start", 0),
                         BoundOr(ib, "end", INT64_MAX), SliceStep(ib))};
     });
 
-REG_ATEN("slice_scatter(Tensor self, Tensor src, int dim=0, SymInt? start=None, SymInt? end=None, "
-         "SymInt step=1)")
+REG_ATEN(
+    "slice_scatter(Tensor self, Tensor src, int dim=0, SymInt? start=None, SymInt? end=None, "
+    "SymInt step=1)")
     .SetBody(ATEN_BODY(ib) {
       return ib->Emit("SliceScatter", {ib->self(), ib->As("src", ib->self()->dtype())},
                       {{"axis", ib->attr("dim")},
@@ -202,8 +210,9 @@ AtenBody PaddingBy(std::string mode) {
       for (SymInt& amount : amounts) amount = bound(amount, 0);
       return amounts;
     };
-    const auto padded = ib->Apply("PadWithSelf", {x},
-        {{"before", part(before, Max)}, {"after", part(after, Max)}, {"mode", mode}});
+    const auto padded =
+        ib->Apply("PadWithSelf", {x},
+                  {{"before", part(before, Max)}, {"after", part(after, Max)}, {"mode", mode}});
     return {ib->Pad(padded, part(before, Min), part(after, Min), ib->Scalar(0, x->dtype()))};
   };
 }

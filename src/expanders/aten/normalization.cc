@@ -33,9 +33,11 @@ DType ParameterDType(const AtenBuilder* ib) {
 }
 
 // Emits `op` in `ParameterDType`. Only the first result goes back to the input's dtype.
-NodePtrList NormalizedBy(const AtenBuilder* ib, std::string op, const NodePtrList& operands, Attrs attrs) {
+NodePtrList NormalizedBy(const AtenBuilder* ib, std::string op, const NodePtrList& operands,
+                         Attrs attrs) {
   if (ib->has("eps")) attrs["epsilon"] = ib->attr("eps");
-  NodePtrList results = ib->Emit(std::move(op), CastAll(ib, operands, ParameterDType(ib)), std::move(attrs));
+  NodePtrList results =
+      ib->Emit(std::move(op), CastAll(ib, operands, ParameterDType(ib)), std::move(attrs));
   results[0] = ib->Cast(results[0], ib->tensor("input")->dtype());
   return results;
 }
@@ -45,7 +47,8 @@ NodePtr ParameterOfShape(const AtenBuilder* ib, std::string_view name, const Dim
 }
 
 NodePtr WeightOrOnes(const AtenBuilder* ib, const Dims& shape) {
-  return ib->has("weight") ? ParameterOfShape(ib, "weight", shape) : ib->Full(shape, 1, ParameterDType(ib));
+  return ib->has("weight") ? ParameterOfShape(ib, "weight", shape)
+                           : ib->Full(shape, 1, ParameterDType(ib));
 }
 
 // ---- Layer norm ----
@@ -58,24 +61,29 @@ NodePtr LayerInput(const AtenBuilder* ib, const Dims& shape) {
   return WithShape(ib, x, "an input", Joined({DimsBefore(x, -std::ssize(shape)), shape}));
 }
 
-REG_ATEN("native_layer_norm(Tensor input, SymInt[] normalized_shape, Tensor? weight, Tensor? bias, float eps)")
+REG_ATEN(
+    "native_layer_norm(Tensor input, SymInt[] normalized_shape, Tensor? weight, Tensor? bias, "
+    "float eps)")
     .SetBody(ATEN_BODY(ib) {
       const auto shape = ib->attr<Dims>("normalized_shape");
       return NormalizedBy(ib, "LayerNorm",
-                          {LayerInput(ib, shape), ParameterOfShape(ib, "weight", shape), ParameterOfShape(ib, "bias", shape)},
+                          {LayerInput(ib, shape), ParameterOfShape(ib, "weight", shape),
+                           ParameterOfShape(ib, "bias", shape)},
                           {{"axis", -std::ssize(shape)}});
     });
 
-REG_ATEN("native_layer_norm_backward(Tensor grad_out, Tensor input, SymInt[] normalized_shape, "
-         "Tensor mean, Tensor rstd, Tensor? weight, Tensor? bias, bool[3] output_mask)")
+REG_ATEN(
+    "native_layer_norm_backward(Tensor grad_out, Tensor input, SymInt[] normalized_shape, "
+    "Tensor mean, Tensor rstd, Tensor? weight, Tensor? bias, bool[3] output_mask)")
     .SetBody(ATEN_BODY(ib) {
       const auto shape = ib->attr<Dims>("normalized_shape");
       const auto x = LayerInput(ib, shape);
       const Dims rows = Joined({DimsBefore(x, -std::ssize(shape)), Dims(shape.size(), 1)});
-      return NormalizedBy(ib, "LayerNormGrad",
-                          {ParameterOfShape(ib, "grad_out", x->shape()), x, WeightOrOnes(ib, shape),
-                           ib->Reshape(ib->tensor("mean"), rows), ib->Reshape(ib->tensor("rstd"), rows)},
-                          {{"axis", -std::ssize(shape)}});
+      return NormalizedBy(
+          ib, "LayerNormGrad",
+          {ParameterOfShape(ib, "grad_out", x->shape()), x, WeightOrOnes(ib, shape),
+           ib->Reshape(ib->tensor("mean"), rows), ib->Reshape(ib->tensor("rstd"), rows)},
+          {{"axis", -std::ssize(shape)}});
     });
 
 // ---- Group norm ----
@@ -85,23 +93,28 @@ NodePtr GroupInput(const AtenBuilder* ib) {
   const auto x = ib->tensor("input");
   RequireRankAtLeast(x, "an input", 2);
   const auto pixels = ib->attr<SymInt>("HxW");
-  Require(!ProvablyDifferent(Product(DimsFrom(x, 2)), pixels), "HxW is ", pixels, ", but the input is ", x->type());
+  Require(!ProvablyDifferent(Product(DimsFrom(x, 2)), pixels), "HxW is ", pixels,
+          ", but the input is ", x->type());
   return WithSize(ib, WithSize(ib, x, 0, ib->attr<SymInt>("N")), 1, ib->attr<SymInt>("C"));
 }
 
-REG_ATEN("native_group_norm(Tensor input, Tensor? weight, Tensor? bias, SymInt N, SymInt C, "
-         "SymInt HxW, int group, float eps)")
+REG_ATEN(
+    "native_group_norm(Tensor input, Tensor? weight, Tensor? bias, SymInt N, SymInt C, "
+    "SymInt HxW, int group, float eps)")
     .SetBody(ATEN_BODY(ib) {
-      return NormalizedBy(ib, "GroupNorm", {GroupInput(ib), ib->tensor("weight"), ib->tensor("bias")},
+      return NormalizedBy(ib, "GroupNorm",
+                          {GroupInput(ib), ib->tensor("weight"), ib->tensor("bias")},
                           {{"groups", ib->attr("group")}});
     });
 
-REG_ATEN("native_group_norm_backward(Tensor grad_out, Tensor input, Tensor mean, Tensor rstd, "
-         "Tensor? weight, SymInt N, SymInt C, SymInt HxW, int group, bool[3] output_mask)")
+REG_ATEN(
+    "native_group_norm_backward(Tensor grad_out, Tensor input, Tensor mean, Tensor rstd, "
+    "Tensor? weight, SymInt N, SymInt C, SymInt HxW, int group, bool[3] output_mask)")
     .SetBody(ATEN_BODY(ib) {
       const auto x = GroupInput(ib);
       return NormalizedBy(ib, "GroupNormGrad",
-                          {ib->tensor("grad_out"), x, WeightOrOnes(ib, {x->dim(1)}), ib->tensor("mean"), ib->tensor("rstd")},
+                          {ib->tensor("grad_out"), x, WeightOrOnes(ib, {x->dim(1)}),
+                           ib->tensor("mean"), ib->tensor("rstd")},
                           {{"groups", ib->attr("group")}});
     });
 
@@ -109,7 +122,8 @@ REG_ATEN("native_group_norm_backward(Tensor grad_out, Tensor input, Tensor mean,
 
 // y, and the batch's mean, biased variance and rstd.
 NodePtrList ByBatch(const AtenBuilder* ib) {
-  return NormalizedBy(ib, "BatchNormTraining", {ib->self(), ib->tensor("weight"), ib->tensor("bias")}, {});
+  return NormalizedBy(ib, "BatchNormTraining",
+                      {ib->self(), ib->tensor("weight"), ib->tensor("bias")}, {});
 }
 
 // Outside training no statistics are saved.
@@ -118,12 +132,14 @@ NodePtrList ByRunningStatistics(const AtenBuilder* ib) {
   return {NormalizedBy(ib, "BatchNorm", ib->inputs(), {}).front(), nothing, nothing};
 }
 
-REG_ATEN("_native_batch_norm_legit_no_training(Tensor input, Tensor? weight, Tensor? bias, "
-         "Tensor running_mean, Tensor running_var, float momentum, float eps)")
+REG_ATEN(
+    "_native_batch_norm_legit_no_training(Tensor input, Tensor? weight, Tensor? bias, "
+    "Tensor running_mean, Tensor running_var, float momentum, float eps)")
     .SetBody(ByRunningStatistics);
 
-REG_ATEN("_native_batch_norm_legit.no_stats(Tensor input, Tensor? weight, Tensor? bias, "
-         "bool training, float momentum, float eps)")
+REG_ATEN(
+    "_native_batch_norm_legit.no_stats(Tensor input, Tensor? weight, Tensor? bias, "
+    "bool training, float momentum, float eps)")
     .SetBody(ATEN_BODY(ib) {
       Require(ib->attr<bool>("training"), "without running statistics, training must be true");
       const NodePtrList batch = ByBatch(ib);
@@ -131,8 +147,9 @@ REG_ATEN("_native_batch_norm_legit.no_stats(Tensor input, Tensor? weight, Tensor
     });
 
 // The new running mean and variance follow the schema's results.
-REG_ATEN("_native_batch_norm_legit(Tensor input, Tensor? weight, Tensor? bias, "
-         "Tensor(a!) running_mean, Tensor(b!) running_var, bool training, float momentum, float eps)")
+REG_ATEN(
+    "_native_batch_norm_legit(Tensor input, Tensor? weight, Tensor? bias, "
+    "Tensor(a!) running_mean, Tensor(b!) running_var, bool training, float momentum, float eps)")
     .SetBody(ATEN_BODY(ib) {
       const auto mean = ib->tensor("running_mean");
       const auto var = ib->tensor("running_var");
@@ -142,8 +159,9 @@ REG_ATEN("_native_batch_norm_legit(Tensor input, Tensor? weight, Tensor? bias, "
       }
       const NodePtrList batch = ByBatch(ib);
       const SymInt count = Product(ShapeWith(ib->self(), 1, 1));
-      const NodePtrList moved = ib->Emit("BatchNormUpdate", CastAll(ib, {mean, var, batch[1], batch[2]}, mean->dtype()),
-                                         PassOn(ib, {"momentum"}, {{"count", count}}));
+      const NodePtrList moved =
+          ib->Emit("BatchNormUpdate", CastAll(ib, {mean, var, batch[1], batch[2]}, mean->dtype()),
+                   PassOn(ib, {"momentum"}, {{"count", count}}));
       return {batch[0], batch[1], batch[3], moved[0], moved[1]};
     });
 

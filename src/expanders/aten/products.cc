@@ -26,8 +26,9 @@ REG_ATEN("bmm(Tensor self, Tensor mat2)").SetBody(ATEN_BODY(ib) {
 
 REG_ATEN("addmm(Tensor self, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1)")
     .SetBody(ATEN_BODY(ib) {
-      return ib->Emit("Gemm", {OfRank(ib, "mat1", 2), OfRank(ib, "mat2", 2), ib->self()},
-                      {{"alpha", ib->number("alpha").as<double>()}, {"beta", ib->number("beta").as<double>()}});
+      return ib->Emit(
+          "Gemm", {OfRank(ib, "mat1", 2), OfRank(ib, "mat2", 2), ib->self()},
+          {{"alpha", ib->number("alpha").as<double>()}, {"beta", ib->number("beta").as<double>()}});
     });
 
 // ---- Distances ----
@@ -35,7 +36,8 @@ REG_ATEN("addmm(Tensor self, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar 
 NodePtr RowDistances(const AtenBuilder* ib, const NodePtr& a, const NodePtr& b) {
   RequireRankAtLeast(a, "rows", 2);
   RequireRankAtLeast(b, "rows", 2);
-  return ib->Apply("Distance", {ib->Unsqueeze(a, -2), ib->Unsqueeze(WithSize(ib, b, -1, a->dim(-1)), -3)},
+  return ib->Apply("Distance",
+                   {ib->Unsqueeze(a, -2), ib->Unsqueeze(WithSize(ib, b, -1, a->dim(-1)), -3)},
                    PassOn(ib, {"p"}));
 }
 
@@ -73,7 +75,8 @@ REG_ATEN("_fft_r2c(Tensor self, int[] dim, int normalization, bool onesided)")
     .ComputeInF32()
     .SetBody(ATEN_BODY(ib) {
       const ShapeVector axes = TransformAxes(ib, ib->self()->rank());
-      NodePtr y = ib->Apply("Dft", {ib->Unsqueeze(ib->self(), -1)}, PassOn(ib, {"onesided"}, {{"axis", axes.back()}}));
+      NodePtr y = ib->Apply("Dft", {ib->Unsqueeze(ib->self(), -1)},
+                            PassOn(ib, {"onesided"}, {{"axis", axes.back()}}));
       for (size_t i = 0; i + 1 < axes.size(); ++i) y = ib->Apply("Dft", {y}, {{"axis", axes[i]}});
       return {Rescaled(ib, y, ib->self(), axes, false)};
     });
@@ -83,9 +86,13 @@ REG_ATEN("_fft_c2r(Tensor self, int[] dim, int normalization, SymInt last_dim_si
     .SetBody(ATEN_BODY(ib) {
       NodePtr y = ComplexOperand(ib, ib->self());
       const ShapeVector axes = TransformAxes(ib, y->rank() - 1);
-      for (size_t i = 0; i + 1 < axes.size(); ++i) y = ib->Apply("Dft", {y}, {{"axis", axes[i]}, {"inverse", true}});
+      for (size_t i = 0; i + 1 < axes.size(); ++i)
+        y = ib->Apply("Dft", {y}, {{"axis", axes[i]}, {"inverse", true}});
       y = ib->Apply("Dft", {y},
-                    {{"axis", axes.back()}, {"length", ib->attr("last_dim_size")}, {"inverse", true}, {"onesided", true}});
+                    {{"axis", axes.back()},
+                     {"length", ib->attr("last_dim_size")},
+                     {"inverse", true},
+                     {"onesided", true}});
       return {Rescaled(ib, ib->Squeeze(y, -1), y, axes, true)};
     });
 

@@ -10,7 +10,8 @@ namespace expander {
 namespace {
 
 // `op` over the argument "dim", for which None and [] mean every axis.
-NodePtr ReducedBy(const AtenBuilder* ib, const std::string& op, const NodePtr& x, Attrs attrs = {}) {
+NodePtr ReducedBy(const AtenBuilder* ib, const std::string& op, const NodePtr& x,
+                  Attrs attrs = {}) {
   attrs["axis"] = ib->has("dim") ? ib->attr<ShapeVector>("dim") : ShapeVector();
   attrs["keepdims"] = x->rank() > 0 && ib->has("keepdim") && ib->attr<bool>("keepdim");
   return ib->Apply(op, {AtLeastVector(ib, x)}, std::move(attrs));
@@ -26,7 +27,8 @@ DType TotalDType(const AtenBuilder* ib) {
 AtenBody Totalling(std::string op) {
   return [op = std::move(op)](const AtenBuilder* ib) -> NodePtrList {
     const DType dtype = TotalDType(ib);
-    return {ib->Cast(ReducedBy(ib, op, ib->Cast(ib->As("self", dtype), NumberDType(dtype))), dtype)};
+    return {
+        ib->Cast(ReducedBy(ib, op, ib->Cast(ib->As("self", dtype), NumberDType(dtype))), dtype)};
   };
 }
 
@@ -54,7 +56,8 @@ REG_ATEN("mean(Tensor self, *, ScalarType? dtype=None)").SetBody(Averaging);
 REG_ATEN("mean.dim(Tensor self, int[1]? dim, bool keepdim=False, *, ScalarType? dtype=None)")
     .SetBody(Averaging);
 
-REG_ATEN("var.correction(Tensor self, int[1]? dim=None, *, Scalar? correction=None, bool keepdim=False)")
+REG_ATEN(
+    "var.correction(Tensor self, int[1]? dim=None, *, Scalar? correction=None, bool keepdim=False)")
     .SetBody(ATEN_BODY(ib) {
       const Attr correction = ib->has("correction") ? ib->number("correction") : 1;
       return {ReducedBy(ib, "Variance", ib->self(), {{"correction", correction}})};
@@ -62,12 +65,15 @@ REG_ATEN("var.correction(Tensor self, int[1]? dim=None, *, Scalar? correction=No
 
 REG_ATEN("var.dim(Tensor self, int[1]? dim, bool unbiased=True, bool keepdim=False)")
     .SetBody(ATEN_BODY(ib) {
-      return {ReducedBy(ib, "Variance", ib->self(), {{"correction", ib->attr<int64_t>("unbiased")}})};
+      return {
+          ReducedBy(ib, "Variance", ib->self(), {{"correction", ib->attr<int64_t>("unbiased")}})};
     });
 
 // ---- Extremes ----
 
-NodePtr Comparable(const AtenBuilder* ib) { return ib->As("self", NumberDType(ib->self()->dtype())); }
+NodePtr Comparable(const AtenBuilder* ib) {
+  return ib->As("self", NumberDType(ib->self()->dtype()));
+}
 
 NodePtr ExtremeBy(const AtenBuilder* ib, const std::string& op) {
   const auto x = AtLeastVector(ib, ib->self());
@@ -138,7 +144,9 @@ REG_ATEN("sort(Tensor self, int dim=-1, bool descending=False)").SetBody(ATEN_BO
 });
 
 REG_ATEN("topk(Tensor self, SymInt k, int dim=-1, bool largest=True, bool sorted=True)")
-    .SetBody(ATEN_BODY(ib) { return Leading(ib, ib->attr<SymInt>("k"), ib->attr<bool>("largest")); });
+    .SetBody(ATEN_BODY(ib) {
+      return Leading(ib, ib->attr<SymInt>("k"), ib->attr<bool>("largest"));
+    });
 
 }  // namespace
 }  // namespace expander

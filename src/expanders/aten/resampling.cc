@@ -31,7 +31,8 @@ struct Upsampled {
 std::optional<double> FactorFor(const AtenBuilder* ib, int64_t i, int64_t rank) {
   if (ib->has("scale_factors")) {
     const auto factors = ib->attr<std::vector<double>>("scale_factors");
-    Require(std::ssize(factors) == rank, "scale_factors needs ", rank, " entries, but is ", factors);
+    Require(std::ssize(factors) == rank, "scale_factors needs ", rank, " entries, but is ",
+            factors);
     Require(factors[i] > 0, "scale_factors must be positive, but is ", factors);
     return factors[i];
   }
@@ -65,11 +66,13 @@ std::vector<Upsampled> UpsampledAxes(const AtenBuilder* ib, int64_t rank) {
 NodePtr NearestAlong(const IrBuilder* ib, const NodePtr& x, const Upsampled& a, bool centres) {
   const ScaleFactor scale = a.Scale();
   if (scale.bottom == 1 && scale.top.is_constant())
-    return ib->Apply("SampleNearest", {x, ib->Iota(a.to)}, {{"axis", a.axis}, {"denominator", scale.top}});
+    return ib->Apply("SampleNearest", {x, ib->Iota(a.to)},
+                     {{"axis", a.axis}, {"denominator", scale.top}});
   const auto step = a.factor ? ib->Scalar(1 / *a.factor, DType::kF32)
                              : CountAs(ib, a.from, DType::kF32) / CountAs(ib, a.to, DType::kF32);
   const auto i = ib->Cast(ib->Iota(a.to), DType::kF32);
-  return ib->Apply("SampleNearest", {x, ib->Cast((centres ? i + 0.5 : i) * step, DType::kI64)}, {{"axis", a.axis}});
+  return ib->Apply("SampleNearest", {x, ib->Cast((centres ? i + 0.5 : i) * step, DType::kI64)},
+                   {{"axis", a.axis}});
 }
 
 AtenBody Nearest(int64_t rank, bool centres = false) {
@@ -80,13 +83,16 @@ AtenBody Nearest(int64_t rank, bool centres = false) {
   };
 }
 
-NodePtr BlendedAlong(const AtenBuilder* ib, const NodePtr& x, const Upsampled& a, const std::string& filter) {
+NodePtr BlendedAlong(const AtenBuilder* ib, const NodePtr& x, const Upsampled& a,
+                     const std::string& filter) {
   const auto [top, bottom] = a.Scale();
   const bool corners = ib->attr<bool>("align_corners");
   const auto i = ib->Iota(a.to);
   const auto positions = corners ? i * (a.from - 1) : i * (2 * bottom) + (bottom - top);
   return ib->Apply("Interpolate", {x, positions},
-                   {{"axis", a.axis}, {"denominator", corners ? Max(a.to - 1, 1) : 2 * top}, {"filter", filter}});
+                   {{"axis", a.axis},
+                    {"denominator", corners ? Max(a.to - 1, 1) : 2 * top},
+                    {"filter", filter}});
 }
 
 AtenBody Blending(int64_t rank, std::string filter = "linear") {
@@ -100,11 +106,13 @@ AtenBody Blending(int64_t rank, std::string filter = "linear") {
 
 #define ATEN_BY_LISTS(corners) \
   ".vec(Tensor input, SymInt[]? output_size, " corners "float[]? scale_factors)"
-#define ATEN_BY_AXES_1D(corners) "(Tensor self, SymInt[1] output_size, " corners "float? scales=None)"
+#define ATEN_BY_AXES_1D(corners) \
+  "(Tensor self, SymInt[1] output_size, " corners "float? scales=None)"
 #define ATEN_BY_AXES_2D(corners) \
   "(Tensor self, SymInt[2] output_size, " corners "float? scales_h=None, float? scales_w=None)"
-#define ATEN_BY_AXES_3D(corners) \
-  "(Tensor self, SymInt[3] output_size, " corners "float? scales_d=None, float? scales_h=None, float? scales_w=None)"
+#define ATEN_BY_AXES_3D(corners)                  \
+  "(Tensor self, SymInt[3] output_size, " corners \
+  "float? scales_d=None, float? scales_h=None, float? scales_w=None)"
 #define ATEN_CORNERS "bool align_corners, "
 
 REG_ATEN("upsample_nearest1d" ATEN_BY_LISTS("")).SetBody(Nearest(1));
@@ -128,14 +136,16 @@ REG_ATEN("upsample_trilinear3d" ATEN_BY_AXES_3D(ATEN_CORNERS)).SetBody(Blending(
 REG_ATEN("upsample_bicubic2d" ATEN_BY_LISTS(ATEN_CORNERS)).SetBody(Blending(2, "cubic"));
 REG_ATEN("upsample_bicubic2d" ATEN_BY_AXES_2D(ATEN_CORNERS)).SetBody(Blending(2, "cubic"));
 
-REG_ATEN("grid_sampler_2d(Tensor input, Tensor grid, int interpolation_mode, int padding_mode, "
-         "bool align_corners)")
+REG_ATEN(
+    "grid_sampler_2d(Tensor input, Tensor grid, int interpolation_mode, int padding_mode, "
+    "bool align_corners)")
     .SetBody(ATEN_BODY(ib) {
       RequireRank(ib->self(), "an input", 4);
-      return ib->Emit("GridSample", ib->inputs(),
-                      {{"filter", ib->Enumerator("interpolation_mode", {"linear", "nearest", "cubic"})},
-                       {"padding", ib->Enumerator("padding_mode", {"zeros", "border", "reflection"})},
-                       {"align_corners", ib->attr("align_corners")}});
+      return ib->Emit(
+          "GridSample", ib->inputs(),
+          {{"filter", ib->Enumerator("interpolation_mode", {"linear", "nearest", "cubic"})},
+           {"padding", ib->Enumerator("padding_mode", {"zeros", "border", "reflection"})},
+           {"align_corners", ib->attr("align_corners")}});
     });
 
 }  // namespace

@@ -54,9 +54,15 @@ REG_EXPANDER_FUNC("aten.neg").Takes("x").SetBody(SameAs("aten.neg.default"));
 REG_EXPANDER_FUNC("aten.relu").Takes("x").SetBody(SameAs("aten.relu.default"));
 REG_EXPANDER_FUNC("aten.bitwise_not").Takes("x").SetBody(SameAs("aten.bitwise_not.default"));
 REG_EXPANDER_FUNC("aten.logical_not").Takes("x").SetBody(SameAs("aten.logical_not.default"));
-REG_EXPANDER_FUNC("aten.gelu").Takes(R"(x; approximate="none")").SetBody(SameAs("aten.gelu.default"));
-REG_EXPANDER_FUNC("aten.leaky_relu").Takes("x; negative_slope=0.01").SetBody(SameAs("aten.leaky_relu.default"));
-REG_EXPANDER_FUNC("aten.hardtanh").Takes("x; min_val=-1, max_val=1").SetBody(SameAs("aten.hardtanh.default"));
+REG_EXPANDER_FUNC("aten.gelu")
+    .Takes(R"(x; approximate="none")")
+    .SetBody(SameAs("aten.gelu.default"));
+REG_EXPANDER_FUNC("aten.leaky_relu")
+    .Takes("x; negative_slope=0.01")
+    .SetBody(SameAs("aten.leaky_relu.default"));
+REG_EXPANDER_FUNC("aten.hardtanh")
+    .Takes("x; min_val=-1, max_val=1")
+    .SetBody(SameAs("aten.hardtanh.default"));
 REG_EXPANDER_FUNC("aten.clamp").Takes("x; min?, max?").SetBody(SameAs("aten.clamp.default"));
 
 REG_EXPANDER_FUNC("aten.add").Takes("a, b; alpha=1").SetBody(SameAs("aten.add.Tensor"));
@@ -77,29 +83,51 @@ REG_EXPANDER_FUNC("aten.pow").Takes("a, b").SetBody(SameAs("aten.pow.Tensor_Tens
 REG_EXPANDER_FUNC("aten.minimum").Takes("a, b").SetBody(SameAs("aten.minimum.default"));
 REG_EXPANDER_FUNC("aten.where").Takes("condition, a, b").SetBody(SameAs("aten.where.self"));
 
-REG_EXPANDER_FUNC("aten.addmm").Takes("bias, a, b; beta=1, alpha=1").SetBody(SameAs("aten.addmm.default"));
-REG_EXPANDER_FUNC("aten.mean").Takes("x; dim=[], keepdim=false, dtype?").SetBody(SameAs("aten.mean.dim"));
-REG_EXPANDER_FUNC("aten.native_layer_norm").Takes("x, weight?, bias?; normalized_shape, eps=1e-5").SetBody(BODYFUNC(ib) {
+REG_EXPANDER_FUNC("aten.addmm")
+    .Takes("bias, a, b; beta=1, alpha=1")
+    .SetBody(SameAs("aten.addmm.default"));
+REG_EXPANDER_FUNC("aten.mean")
+    .Takes("x; dim=[], keepdim=false, dtype?")
+    .SetBody(SameAs("aten.mean.dim"));
+REG_EXPANDER_FUNC("aten.native_layer_norm")
+    .Takes("x, weight?, bias?; normalized_shape, eps=1e-5")
+    .SetBody(BODYFUNC(ib) {
       // Here the statistics have the dtype of x, whatever that of the parameters.
-      return CastAll(ib, ib->Emit("aten.native_layer_norm.default", ib->inputs(), ib->attrs()), ib->input(0)->dtype());
+      return CastAll(ib, ib->Emit("aten.native_layer_norm.default", ib->inputs(), ib->attrs()),
+                     ib->input(0)->dtype());
     });
-REG_EXPANDER_FUNC("aten.max_pool2d_with_indices").Takes("x; kernel_size, stride=[], padding=0, dilation=1, ceil_mode=false").SetBody(SameAs("aten.max_pool2d_with_indices.default"));
-REG_EXPANDER_FUNC("aten.avg_pool2d").Takes("x; kernel_size, stride=[], padding=0, ceil_mode=false, count_include_pad=true, divisor_override?").SetBody(SameAs("aten.avg_pool2d.default"));
+REG_EXPANDER_FUNC("aten.max_pool2d_with_indices")
+    .Takes("x; kernel_size, stride=[], padding=0, dilation=1, ceil_mode=false")
+    .SetBody(SameAs("aten.max_pool2d_with_indices.default"));
+REG_EXPANDER_FUNC("aten.avg_pool2d")
+    .Takes(
+        "x; kernel_size, stride=[], padding=0, ceil_mode=false, count_include_pad=true, "
+        "divisor_override?")
+    .SetBody(SameAs("aten.avg_pool2d.default"));
 
-REG_EXPANDER_FUNC("aten.full_like").Takes("x; fill_value, dtype?").SetBody(SameAs("aten.full_like.default"));
+REG_EXPANDER_FUNC("aten.full_like")
+    .Takes("x; fill_value, dtype?")
+    .SetBody(SameAs("aten.full_like.default"));
 REG_EXPANDER_FUNC("aten.permute").Takes("x; dims").SetBody(SameAs("aten.permute.default"));
 REG_EXPANDER_FUNC("aten.unsqueeze").Takes("x; dim").SetBody(SameAs("aten.unsqueeze.default"));
 REG_EXPANDER_FUNC("aten.cat").Takes("tensors...; dim=0").SetBody(SameAs("aten.cat.default"));
-REG_EXPANDER_FUNC("aten.index_select").Takes("x, index; dim").SetBody(SameAs("aten.index_select.default"));
-REG_EXPANDER_FUNC("aten.embedding").Takes("weight, indices; padding_idx=-1, scale_grad_by_freq=false, sparse=false").SetBody(SameAs("aten.embedding.default"));
-REG_EXPANDER_FUNC("aten.index_put").Takes("x, indices..., values; accumulate=false").SetBody(SameAs("aten.index_put.default"));
+REG_EXPANDER_FUNC("aten.index_select")
+    .Takes("x, index; dim")
+    .SetBody(SameAs("aten.index_select.default"));
+REG_EXPANDER_FUNC("aten.embedding")
+    .Takes("weight, indices; padding_idx=-1, scale_grad_by_freq=false, sparse=false")
+    .SetBody(SameAs("aten.embedding.default"));
+REG_EXPANDER_FUNC("aten.index_put")
+    .Takes("x, indices..., values; accumulate=false")
+    .SetBody(SameAs("aten.index_put.default"));
 REG_EXPANDER_FUNC("aten.scatter").Takes("x, index, src; dim").SetBody(SameAs("aten.scatter.src"));
 
 // ---- Those with other attributes ----
 
 REG_EXPANDER_FUNC("aten.div").Takes(R"(a, b; rounding_mode="none")").SetBody(BODYFUNC(ib) {
   const bool exact = ChoiceOf(ib, "rounding_mode", {"none", "trunc", "floor"}) == "none";
-  return exact ? ib->Emit("aten.div.Tensor", ib->inputs()) : AsOverload(ib, "aten.div.Tensor_mode", ib->inputs(), {});
+  return exact ? ib->Emit("aten.div.Tensor", ib->inputs())
+               : AsOverload(ib, "aten.div.Tensor_mode", ib->inputs(), {});
 });
 
 NodePtrList PlainConvolution(const IrBuilder* ib, Attrs attrs) {
@@ -129,7 +157,8 @@ REG_EXPANDER_FUNC("aten.log_softmax").Takes("x; dim").SetBody(BODYFUNC(ib) {
 REG_EXPANDER_FUNC("aten.batch_norm")
     .Takes("x, weight?, bias?, running_mean, running_var; momentum=0.1, eps=1e-5")
     .SetBody(BODYFUNC(ib) {
-      return {AsOverload(ib, "aten._native_batch_norm_legit_no_training.default", ib->inputs(), {}).front()};
+      return {AsOverload(ib, "aten._native_batch_norm_legit_no_training.default", ib->inputs(), {})
+                  .front()};
     });
 
 // Unlike the overloads, this one has to know whether a symbolic size is 1.
@@ -150,10 +179,18 @@ ExpandFunc WithSizeList(std::string op, std::string name, size_t tensors = 1) {
   };
 }
 
-REG_EXPANDER_FUNC("aten.full").Takes("size...; size?, fill_value, dtype?").SetBody(WithSizeList("aten.full.default", "size", 0));
-REG_EXPANDER_FUNC("aten.view").Takes("x, size...; size?").SetBody(WithSizeList("aten.view.default", "size"));
-REG_EXPANDER_FUNC("aten.expand").Takes("x, size...; size?").SetBody(WithSizeList("aten.expand.default", "size"));
-REG_EXPANDER_FUNC("aten.constant_pad_nd").Takes("x, pad...; pad?, value=0").SetBody(WithSizeList("aten.constant_pad_nd.default", "pad"));
+REG_EXPANDER_FUNC("aten.full")
+    .Takes("size...; size?, fill_value, dtype?")
+    .SetBody(WithSizeList("aten.full.default", "size", 0));
+REG_EXPANDER_FUNC("aten.view")
+    .Takes("x, size...; size?")
+    .SetBody(WithSizeList("aten.view.default", "size"));
+REG_EXPANDER_FUNC("aten.expand")
+    .Takes("x, size...; size?")
+    .SetBody(WithSizeList("aten.expand.default", "size"));
+REG_EXPANDER_FUNC("aten.constant_pad_nd")
+    .Takes("x, pad...; pad?, value=0")
+    .SetBody(WithSizeList("aten.constant_pad_nd.default", "pad"));
 REG_EXPANDER_FUNC("aten.split_with_sizes")
     .Takes("x, split_sizes...; split_sizes?, dim=0")
     .SetBody(WithSizeList("aten.split_with_sizes.default", "split_sizes"));
@@ -179,7 +216,8 @@ REG_EXPANDER_FUNC("aten.slice")
     });
 
 REG_EXPANDER_FUNC("aten.select").Takes("x, index?; dim, index?").SetBody(BODYFUNC(ib) {
-  return AsOverload(ib, "aten.select.int", {ib->input(0)}, {{"index", NumberArgument(ib, "index", 1)}});
+  return AsOverload(ib, "aten.select.int", {ib->input(0)},
+                    {{"index", NumberArgument(ib, "index", 1)}});
 });
 
 // ---- Those that no core overload matches ----

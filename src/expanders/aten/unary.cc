@@ -82,7 +82,8 @@ REG_ATEN("relu(Tensor self)").SetBody(SameAs("Relu"));
 REG_ATEN(R"(gelu(Tensor self, *, str approximate="none"))").SetBody(SameAs("Gelu"));
 
 REG_ATEN("leaky_relu(Tensor self, Scalar negative_slope=0.01)").SetBody(ATEN_BODY(ib) {
-  return ib->Emit("LeakyRelu", {ib->self()}, {{"alpha", ib->number("negative_slope").as<double>()}});
+  return ib->Emit("LeakyRelu", {ib->self()},
+                  {{"alpha", ib->number("negative_slope").as<double>()}});
 });
 
 REG_ATEN("elu(Tensor self, Scalar alpha=1, Scalar scale=1, Scalar input_scale=1)")
@@ -113,12 +114,15 @@ NodePtr Converted(const IrBuilder* ib, const NodePtr& x, DType dtype) {
 
 REG_ATEN("_to_copy(Tensor self, *, " ATEN_TENSOR_OPTIONS
          ", bool non_blocking=False, MemoryFormat? memory_format=None)")
-    .SetBody(ATEN_BODY(ib) { return {Converted(ib, ib->self(), ib->DTypeOr(ib->self()->dtype()))}; });
+    .SetBody(ATEN_BODY(ib) {
+      return {Converted(ib, ib->self(), ib->DTypeOr(ib->self()->dtype()))};
+    });
 
 REG_ATEN("copy(Tensor self, Tensor src, bool non_blocking=False)").SetBody(ATEN_BODY(ib) {
   const DType dtype = ib->self()->dtype();
   const NodePtr& src = ib->argument("src").tensor;
-  return {ib->BroadcastTo(src ? Converted(ib, src, dtype) : ib->As("src", dtype), ib->self()->shape())};
+  return {
+      ib->BroadcastTo(src ? Converted(ib, src, dtype) : ib->As("src", dtype), ib->self()->shape())};
 });
 
 REG_ATEN("clone(Tensor self, *, MemoryFormat? memory_format=None)").SetBody(ATEN_BODY(ib) {

@@ -31,7 +31,8 @@ NodePtr AdaptiveSums(const IrBuilder* ib, const NodePtr& x, int64_t axis, const 
 }
 
 // Divides by the length of each window, along an axis that stands for `elements`.
-NodePtr PerElement(const IrBuilder* ib, const NodePtr& pooled, int64_t axis, const SymInt& elements) {
+NodePtr PerElement(const IrBuilder* ib, const NodePtr& pooled, int64_t axis,
+                   const SymInt& elements) {
   const AdaptiveWindows windows(ib, elements, pooled->dim(axis));
   return pooled / WithTrailingAxes(ib, ib->Cast(windows.length, pooled->dtype()), -1 - axis);
 }
@@ -69,14 +70,17 @@ REG_EXPANDER_FUNC("AdaptiveAveragePool").Takes("x; sizes").ComputeInF32().SetBod
 });
 
 // The windows that hold an element follow the same rule, with n and m exchanged.
-REG_EXPANDER_FUNC("AdaptiveAveragePoolGrad").Takes("dy; sizes").ComputeInF32().SetBody(BODYFUNC(ib) {
-  NodePtr dx = ib->input(0);
-  const Dims sizes = AdaptiveSizes(ib);
-  const int64_t rank = std::ssize(sizes);
-  for (int64_t i = 0; i < rank; ++i) dx = PerElement(ib, dx, i - rank, sizes[i]);
-  for (int64_t i = 0; i < rank; ++i) dx = AdaptiveSums(ib, dx, i - rank, sizes[i]);
-  return {dx};
-});
+REG_EXPANDER_FUNC("AdaptiveAveragePoolGrad")
+    .Takes("dy; sizes")
+    .ComputeInF32()
+    .SetBody(BODYFUNC(ib) {
+      NodePtr dx = ib->input(0);
+      const Dims sizes = AdaptiveSizes(ib);
+      const int64_t rank = std::ssize(sizes);
+      for (int64_t i = 0; i < rank; ++i) dx = PerElement(ib, dx, i - rank, sizes[i]);
+      for (int64_t i = 0; i < rank; ++i) dx = AdaptiveSums(ib, dx, i - rank, sizes[i]);
+      return {dx};
+    });
 
 }  // namespace
 }  // namespace expander

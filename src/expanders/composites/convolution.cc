@@ -120,7 +120,8 @@ REG_EXPANDER_FUNC("ConvolutionInputGrad")
       SlidingWindow window = FilterWindow(ib);
       const int64_t groups = PositiveAttr(ib, "groups");
       const auto sizes = ib->attr<Dims>("sizes");
-      Require(sizes.size() == window.size.size(), "sizes needs ", window.rank(), " entries, but is ", sizes);
+      Require(sizes.size() == window.size.size(), "sizes needs ", window.rank(),
+              " entries, but is ", sizes);
       NodePtr dx = ByReversedFilter(ib, window, groups);
       if (!dx) {
         for (int64_t i = 0; i < window.rank(); ++i) {

@@ -54,14 +54,17 @@ REG_EXPANDER_FUNC("EmbeddingBag")
       const NodePtr owners = ib->Cumulate(ib->Slice(starts, 0, 0, count), 0, "add") - 1;
 
       // What belongs to no bag goes to a spare one at the end, which is cut off.
-      const NodePtr places = ib->Select(ib->Equal(indices, ib->attr<SymInt>("padding")), bags, owners);
+      const NodePtr places =
+          ib->Select(ib->Equal(indices, ib->attr<SymInt>("padding")), bags, owners);
       const auto real_bags = [&](const NodePtr& x) { return ib->Slice(x, 0, 0, bags); };
       NodePtr rows = ib->Gather(ib->input(0), indices, 0);
-      if (ib->has_input(3)) rows = rows * ib->Unsqueeze(WithShape(ib, ib->input(3), "weights", {count}), 1);
+      if (ib->has_input(3))
+        rows = rows * ib->Unsqueeze(WithShape(ib, ib->input(3), "weights", {count}), 1);
       const NodePtr sizes = real_bags(Occurrences(ib, bags + 1, places));
       if (combine != "max") {
         NodePtr y = real_bags(Collected(ib, bags + 1, 0, places, rows, "add"));
-        if (combine == "mean") y = y / ib->Unsqueeze(ib->Cast(ib->Maximum(sizes, 1), y->dtype()), 1);
+        if (combine == "mean")
+          y = y / ib->Unsqueeze(ib->Cast(ib->Maximum(sizes, 1), y->dtype()), 1);
         return {y, owners, sizes};
       }
       const NodePtr maxima = Collected(ib, bags + 1, -kInfinity, places, rows, "max");

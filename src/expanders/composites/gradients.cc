@@ -181,7 +181,9 @@ REG_EXPANDER_FUNC("GroupNormGrad")
       RequireRankAtLeast(x, "an input", 2);
       const int64_t groups = PositiveAttr(ib, "groups");
       const Dims shape = {x->dim(0), groups, FloorDiv(x->dim(1), groups), Product(DimsFrom(x, 2))};
-      const auto per_group = [&](size_t i) { return ib->Reshape(ib->input(i), {shape[0], groups, 1, 1}); };
+      const auto per_group = [&](size_t i) {
+        return ib->Reshape(ib->input(i), {shape[0], groups, 1, 1});
+      };
       const auto dy = ib->Reshape(ib->input(0), shape);
       const auto scale = ib->Reshape(ib->input(2), {groups, shape[2], 1});
       const auto grouped = ib->Reshape(x, shape);
@@ -189,7 +191,8 @@ REG_EXPANDER_FUNC("GroupNormGrad")
       const auto per_channel = [&](const NodePtr& terms) {
         return ib->Reshape(ib->ReduceSum(terms, {0, 3}, false), {x->dim(1)});
       };
-      const auto dx = ib->Apply("LayerNormGrad", {dy, grouped, scale, per_group(3), per_group(4)}, {{"axis", 2}});
+      const auto dx = ib->Apply("LayerNormGrad", {dy, grouped, scale, per_group(3), per_group(4)},
+                                {{"axis", 2}});
       return {ib->Reshape(dx, x->shape()), per_channel(dy * z), per_channel(dy)};
     });
 

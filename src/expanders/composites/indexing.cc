@@ -106,7 +106,8 @@ REG_EXPANDER_FUNC("ScatterReduce")
       if (!include_self) {
         // Any of its updates is a neutral start for a maximum or a minimum.
         const bool picks = combine == "max" || combine == "min";
-        x = scatter(x, picks ? updates : ib->Full(updates->shape(), combine == "mul", x->dtype()), "assign");
+        x = scatter(x, picks ? updates : ib->Full(updates->shape(), combine == "mul", x->dtype()),
+                    "assign");
       }
       if (combine != "mean") return {scatter(x, updates, combine)};
       const NodePtr counts = scatter(ib->Full(x->shape(), include_self, DType::kI64),
@@ -118,7 +119,8 @@ REG_EXPANDER_FUNC("ScatterReduce")
 // Where `mask` holds, x takes the elements of `source` in turn. To run out of them is an error.
 REG_EXPANDER_FUNC("MaskedScatter").Takes("x, mask, source").SetBody(BODYFUNC(ib) {
   const auto& x = ib->input(0);
-  const NodePtr mask = ib->BroadcastTo(ib->input(1), BroadcastShapes(x->shape(), ib->input(1)->shape()));
+  const NodePtr mask =
+      ib->BroadcastTo(ib->input(1), BroadcastShapes(x->shape(), ib->input(1)->shape()));
   const NodePtr turns = ib->Cumulate(ib->Cast(Flattened(ib, mask), DType::kI64), 0, "add");
   const NodePtr queue = ib->Pad(Flattened(ib, ib->input(2)), {1}, {0}, ib->Scalar(0, x->dtype()));
   return {ib->Select(mask, ib->Gather(queue, ib->Reshape(turns, mask->shape()), 0), x)};

@@ -7,7 +7,8 @@
 #include "expanders/support/statistics.h"
 
 #define EXPANDER_POOL_SIGNATURE "x; window, " EXPANDER_WINDOW_ATTRS ", ceil_mode=false"
-#define EXPANDER_AVERAGE_POOL_SIGNATURE EXPANDER_POOL_SIGNATURE ", count_include_pad=false, divisor?"
+#define EXPANDER_AVERAGE_POOL_SIGNATURE \
+  EXPANDER_POOL_SIGNATURE ", count_include_pad=false, divisor?"
 
 namespace expander {
 namespace {
@@ -47,8 +48,10 @@ class Pool {
     const SymInt count = Product(DimsFrom(pooled, -window_.rank()));
     const auto columns = ib_->BroadcastTo(ib_->Reshape(pooled, {Product(outer), 1, count}),
                                           {Product(outer), Product(window_.size), count});
-    Attrs attrs = window_.ToAttrs({{"sizes", plane_}, {"window", window_.size}, {"pads_after", reach_}});
-    return ib_->Reshape(ib_->Apply("OverlapAdd", {columns}, std::move(attrs)), Joined({outer, plane_}));
+    Attrs attrs =
+        window_.ToAttrs({{"sizes", plane_}, {"window", window_.size}, {"pads_after", reach_}});
+    return ib_->Reshape(ib_->Apply("OverlapAdd", {columns}, std::move(attrs)),
+                        Joined({outer, plane_}));
   }
 
   // `pooled` over the attribute "divisor", or else over each window's `Coverage`.
@@ -134,10 +137,11 @@ REG_EXPANDER_FUNC("MaxPoolGrad").Takes("dy, indices; sizes").ComputeInF32().SetB
   const auto sizes = ib->attr<Dims>("sizes");
   const Dims outer = DimsBefore(dy, -std::ssize(sizes));
   const auto indices = WithShape(ib, ib->input(1), "indices", dy->shape());
-  const auto dx = ib->Apply("ScatterElements",
-                            {ib->Full({Product(outer), Product(sizes)}, 0, dy->dtype()),
-                             AsMatrix(ib, indices, std::ssize(outer)), AsMatrix(ib, dy, std::ssize(outer))},
-                            {{"axis", 1}, {"combine", "add"}});
+  const auto dx =
+      ib->Apply("ScatterElements",
+                {ib->Full({Product(outer), Product(sizes)}, 0, dy->dtype()),
+                 AsMatrix(ib, indices, std::ssize(outer)), AsMatrix(ib, dy, std::ssize(outer))},
+                {{"axis", 1}, {"combine", "add"}});
   return {ib->Reshape(dx, Joined({outer, sizes}))};
 });
 

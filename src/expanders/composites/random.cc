@@ -88,7 +88,8 @@ REG_EXPANDER_FUNC("RandomBernoulli").Takes("key, p").SetBody(BODYFUNC(ib) {
 REG_EXPANDER_FUNC("RandomDropout").Takes("key, x, ratio").SetBody(BODYFUNC(ib) {
   const auto& x = ib->input(1);
   const NodePtr ratio = ib->Cast(ib->input(2), WorkingFloat(x->dtype()));
-  const NodePtr kept = ~ib->Apply("RandomBernoulli", {ib->input(0), ib->BroadcastTo(ratio, x->shape())});
+  const NodePtr kept =
+      ~ib->Apply("RandomBernoulli", {ib->input(0), ib->BroadcastTo(ratio, x->shape())});
   const NodePtr scaled = ib->Cast(x, ratio->dtype()) * ib->Select(ratio < 1, 1 / (1 - ratio), 0);
   return {ib->Cast(scaled * ib->Cast(kept, ratio->dtype()), x->dtype()), kept};
 });

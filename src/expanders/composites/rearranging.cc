@@ -130,7 +130,8 @@ REG_EXPANDER_FUNC("Diagonal").Takes("x; offset=0, axes=[-2, -1]").SetBody(BODYFU
   const SymInt column = Max(offset, 0);
   const SymInt width = matrices->dim(-1);
   const NodePtr steps = ib->Iota(Max(Min(matrices->dim(-2) - row, width - column), 0));
-  return {ib->Gather(MergeWithNext(ib, matrices, -2), steps * (width + 1) + (row * width + column), -1)};
+  return {ib->Gather(MergeWithNext(ib, matrices, -2), steps * (width + 1) + (row * width + column),
+                     -1)};
 });
 
 // The elements that lie `strides` apart from `offset` on, in the row-major order of x.
@@ -150,28 +151,31 @@ REG_EXPANDER_FUNC("StridedView").Takes("x; shape, strides, offset=0").SetBody(BO
 });
 
 // A copy of x with `part` in place of Python's begin:end:stride along `axis`.
-REG_EXPANDER_FUNC("SliceScatter").Takes("x, part; axis, begin, end, stride=1").SetBody(BODYFUNC(ib) {
-  const auto& x = ib->input(0);
-  const int64_t axis = NormalizeAxis(ib->attr<int64_t>("axis"), x->rank());
-  const int64_t stride = PositiveAttr(ib, "stride");
-  const auto begin = ib->attr<SymInt>("begin");
-  const NodePtr old = ib->Slice(x, axis, begin, ib->attr<SymInt>("end"), stride);
-  const NodePtr part = WithShape(ib, ib->input(1), "a part", old->shape());
-  if (old->shape() == x->shape()) return {part};
-  const NodePtr head = ib->Slice(x, axis, 0, begin);
-  const SymInt& start = head->dim(axis);
-  const SymInt& count = part->dim(axis);
-  if (stride == 1) {
-    const NodePtr tail = ib->Slice(x, axis, start + count, x->dim(axis));
-    return {WithSize(ib, ib->Concat({head, part, tail}, axis), axis, x->dim(axis))};
-  }
-  // The spare element at the end is there to be read when the part is empty.
-  const NodePtr spare = PadAlong(ib, part, axis, 0, 1, ib->Scalar(0, x->dtype()));
-  const NodePtr distance = ib->Iota(x->dim(axis)) - start;
-  const NodePtr source = ib->Clamp(distance / stride, 0, count);
-  const NodePtr taken = ib->Equal(source * stride, distance) & (source < count);
-  return {ib->Select(AlignedAt(ib, taken, axis, x->rank()), ib->Gather(spare, source, axis), x)};
-});
+REG_EXPANDER_FUNC("SliceScatter")
+    .Takes("x, part; axis, begin, end, stride=1")
+    .SetBody(BODYFUNC(ib) {
+      const auto& x = ib->input(0);
+      const int64_t axis = NormalizeAxis(ib->attr<int64_t>("axis"), x->rank());
+      const int64_t stride = PositiveAttr(ib, "stride");
+      const auto begin = ib->attr<SymInt>("begin");
+      const NodePtr old = ib->Slice(x, axis, begin, ib->attr<SymInt>("end"), stride);
+      const NodePtr part = WithShape(ib, ib->input(1), "a part", old->shape());
+      if (old->shape() == x->shape()) return {part};
+      const NodePtr head = ib->Slice(x, axis, 0, begin);
+      const SymInt& start = head->dim(axis);
+      const SymInt& count = part->dim(axis);
+      if (stride == 1) {
+        const NodePtr tail = ib->Slice(x, axis, start + count, x->dim(axis));
+        return {WithSize(ib, ib->Concat({head, part, tail}, axis), axis, x->dim(axis))};
+      }
+      // The spare element at the end is there to be read when the part is empty.
+      const NodePtr spare = PadAlong(ib, part, axis, 0, 1, ib->Scalar(0, x->dtype()));
+      const NodePtr distance = ib->Iota(x->dim(axis)) - start;
+      const NodePtr source = ib->Clamp(distance / stride, 0, count);
+      const NodePtr taken = ib->Equal(source * stride, distance) & (source < count);
+      return {
+          ib->Select(AlignedAt(ib, taken, axis, x->rank()), ib->Gather(spare, source, axis), x)};
+    });
 
 // What lies above the diagonal of a square matrix, row by row. The rest goes to one spare slot.
 REG_EXPANDER_FUNC("UpperTriangle").Takes("x").SetBody(BODYFUNC(ib) {
