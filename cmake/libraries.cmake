@@ -22,13 +22,14 @@ function(expander_use_internals target)
   target_include_directories(${target} SYSTEM PRIVATE ${EXPANDER_LLVM_INCLUDE_DIR})
   target_compile_definitions(${target} PRIVATE LLVM_DISABLE_ABI_BREAKING_CHECKS_ENFORCING=1)
   target_link_libraries(${target} PRIVATE fmt::fmt absl::flat_hash_map absl::flat_hash_set
-                                          absl::strings Threads::Threads ${CMAKE_DL_LIBS})
+                                          absl::cleanup absl::strings Threads::Threads ${CMAKE_DL_LIBS})
   target_precompile_headers(${target} PRIVATE <algorithm> <cmath> <filesystem> <mutex> <set>
                             <unordered_map> <expander/expander.h> <expander/ir_builder.h>)
 endfunction()
 
 function(expander_compile_as_library target)
-  target_compile_options(${target} PRIVATE -fno-semantic-interposition -fvisibility-inlines-hidden)
+  target_compile_options(${target} PRIVATE $<$<NOT:$<PLATFORM_ID:Darwin>>:-fno-semantic-interposition>
+                                           -fvisibility-inlines-hidden)
   expander_use_internals(${target})
 endfunction()
 

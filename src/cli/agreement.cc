@@ -6,7 +6,7 @@
 
 #include "cli/comparison.h"
 #include "cli/statistics.h"
-#include "fmt/core.h"
+#include "fmt/format.h"
 
 namespace expander::cli {
 namespace {

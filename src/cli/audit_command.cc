@@ -10,7 +10,7 @@
 #include "cli/inputs.h"
 #include "cli/target_flags.h"
 #include "expander/audit.h"
-#include "fmt/core.h"
+#include "fmt/format.h"
 #include "support/strings.h"
 
 namespace expander::cli {

@@ -5,7 +5,7 @@
 #include "cli/flags.h"
 #include "cli/inputs.h"
 #include "cli/statistics.h"
-#include "fmt/core.h"
+#include "fmt/format.h"
 #include "nlohmann/json.hpp"
 #include "support/strings.h"
 

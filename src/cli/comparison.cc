@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "expander/error.h"
-#include "fmt/core.h"
+#include "fmt/format.h"
 #include "support/coordinates.h"
 
 namespace expander::cli {

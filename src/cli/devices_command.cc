@@ -1,6 +1,6 @@
 #include "cli/command.h"
 #include "expander/devices.h"
-#include "fmt/core.h"
+#include "fmt/format.h"
 #include "support/status.h"
 
 namespace expander::cli {

@@ -8,7 +8,7 @@
 #include "cli/command.h"
 #include "cli/file_formats.h"
 #include "cli/flags.h"
-#include "fmt/core.h"
+#include "fmt/format.h"
 #include "support/file_writing.h"
 
 namespace expander::cli {

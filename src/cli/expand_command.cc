@@ -15,7 +15,7 @@
 #include "cli/target_flags.h"
 #include "expander/obstacle.h"
 #include "expander/onnx.h"
-#include "fmt/core.h"
+#include "fmt/format.h"
 #include "support/file_writing.h"
 #include "support/strings.h"
 

@@ -11,7 +11,7 @@
 #include "cli/agreement.h"
 #include "cli/inputs.h"
 #include "cli/statistics.h"
-#include "fmt/core.h"
+#include "fmt/format.h"
 #include "support/strings.h"
 
 namespace expander::cli {

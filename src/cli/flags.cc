@@ -11,7 +11,7 @@
 #include "cli/given_defaults.h"
 #include "cli/inputs.h"
 #include "cli/shape_flag.h"
-#include "fmt/core.h"
+#include "fmt/format.h"
 #include "support/strings.h"
 
 namespace expander::cli {

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "cli/statistics.h"
-#include "fmt/core.h"
+#include "fmt/format.h"
 #include "nlohmann/json.hpp"
 
 namespace expander::cli {

@@ -5,7 +5,7 @@
 #include "cli/sample_call.h"
 #include "cli/target_flags.h"
 #include "expander/expander.h"
-#include "fmt/core.h"
+#include "fmt/format.h"
 #include "support/status.h"
 #include "support/strings.h"
 

@@ -11,7 +11,7 @@
 #include "cli/target_flags.h"
 #include "expander/onnx.h"
 #include "expander/partition.h"
-#include "fmt/core.h"
+#include "fmt/format.h"
 #include "support/file_writing.h"
 #include "support/strings.h"
 

@@ -6,7 +6,7 @@
 #include "cli/inputs.h"
 #include "cli/npy.h"
 #include "cli/statistics.h"
-#include "fmt/core.h"
+#include "fmt/format.h"
 #include "support/strings.h"
 
 namespace expander::cli {

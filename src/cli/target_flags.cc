@@ -4,7 +4,7 @@
 #include <cstdio>
 
 #include "cli/statistics.h"
-#include "fmt/core.h"
+#include "fmt/format.h"
 #include "support/strings.h"
 
 namespace expander::cli {

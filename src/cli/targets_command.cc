@@ -2,7 +2,7 @@
 
 #include "cli/command.h"
 #include "expander/target.h"
-#include "fmt/core.h"
+#include "fmt/format.h"
 #include "support/status.h"
 
 namespace expander::cli {

@@ -13,7 +13,7 @@
 #include "cli/flags.h"
 #include "cli/given_defaults.h"
 #include "cli/inputs.h"
-#include "fmt/core.h"
+#include "fmt/format.h"
 #include "nlohmann/json.hpp"
 #include "support/files.h"
 #include "support/strings.h"

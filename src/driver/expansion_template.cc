@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_map.h"
 #include "driver/replay.h"
-#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/SaveAndRestore.h"
 #include "support/limits.h"
 
@@ -127,8 +127,7 @@ NodePtrList ExpansionTemplate::Instantiate(const NodePtrList& inputs,
   };
   for (Op& op : ops_) {
     // The template keeps none of the host's nodes, also when the host throws.
-    const auto release =
-        llvm::make_scope_exit([&] { std::ranges::fill(op.call.operands, NodePtr()); });
+    const auto release = absl::MakeCleanup([&] { std::ranges::fill(op.call.operands, NodePtr()); });
     std::ranges::transform(op.operands, op.call.operands.begin(), value_in);
     op.call.provenance = links[op.link];
     NodePtrList made = host.EmitCall(op.call);

@@ -4,9 +4,9 @@
 #include <iterator>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_set.h"
 #include "llvm/ADT/STLExtras.h"
-#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/SaveAndRestore.h"
 #include "support/strings.h"
 
@@ -85,7 +85,7 @@ void Trace::Restore(Tail tail) {
 std::vector<Step> Trace::Nest(const std::function<void()>& fill) {
   std::vector<Step> outer = std::exchange(steps_, {});
   ++depth_;
-  const auto leave = llvm::make_scope_exit([&, count = symbols_.size()] {
+  const auto leave = absl::MakeCleanup([&, count = symbols_.size()] {
     --depth_;
     steps_ = std::move(outer);
     symbols_.Truncate(count);
@@ -96,7 +96,7 @@ std::vector<Step> Trace::Nest(const std::function<void()>& fill) {
 
 void Trace::DryRun(const std::function<void()>& work) {
   const llvm::SaveAndRestore only_types(typing, true);
-  const auto roll_back = llvm::make_scope_exit([this, start = mark()] { RollBack(start); });
+  const auto roll_back = absl::MakeCleanup([this, start = mark()] { RollBack(start); });
   work();
 }
 

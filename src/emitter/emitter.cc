@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "emitter/expansion_context.h"
 #include "emitter/registration.h"
 #include "ir/meta_op_table.h"
 #include "ir/shapes.h"
-#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/SaveAndRestore.h"
 #include "support/limits.h"
 
@@ -17,7 +17,7 @@ namespace {
 
 NodePtrList ExpandByDefinition(Emitter& emitter, Call call) {
   thread_local int depth = 0;
-  const auto leave = llvm::make_scope_exit([] { --depth; });
+  const auto leave = absl::MakeCleanup([] { --depth; });
   Require(++depth <= kMaxExpansionDepth, call.op, ": expanders nest deeper than ",
           kMaxExpansionDepth);
   const Expanders expanders = FindExpanders(call.op, call.processor);

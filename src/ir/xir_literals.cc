@@ -1,7 +1,6 @@
 #include "ir/xir_literals.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cstring>
 #include <iterator>
 #include <limits>
@@ -9,7 +8,9 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/charconv.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
 #include "ir/dtype_table.h"
 #include "ir/polynomial.h"
 #include "ir/shapes.h"
@@ -19,10 +20,11 @@
 namespace expander {
 namespace {
 
+// Apple's library has no `std::from_chars` for floats.
 template <typename T>
-bool ReadNumber(const std::string& text, T& value) {
+bool ReadFloat(const std::string& text, T& value) {
   const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  const auto [stop, error] = absl::from_chars(text.data(), end, value);
   return stop == end && error == std::errc();
 }
 
@@ -132,16 +134,16 @@ double LiteralParser::ParseFloat(bool negative, DType dtype) {
   const Token& token = lexer_.peek();
   double value = 0;
   const bool numeric = token.kind == Token::Kind::kNumber || AtFloat();
-  if (!numeric || !ReadNumber(token.text, value)) lexer_.FailExpecting("a number");
+  if (!numeric || !ReadFloat(token.text, value)) lexer_.FailExpecting("a number");
   // Going through a double could round twice.
-  if (float single = 0; dtype != DType::kF64 && ReadNumber(token.text, single)) value = single;
+  if (float single = 0; dtype != DType::kF64 && ReadFloat(token.text, single)) value = single;
   lexer_.Next();
   return negative ? -value : value;
 }
 
 uint64_t LiteralParser::ParseMagnitude() {
   uint64_t value = 0;
-  if (lexer_.peek().kind != Token::Kind::kNumber || !ReadNumber(lexer_.peek().text, value)) {
+  if (lexer_.peek().kind != Token::Kind::kNumber || !absl::SimpleAtoi(lexer_.peek().text, &value)) {
     lexer_.FailExpecting("an integer of at most 64 bits");
   }
   lexer_.Next();

@@ -3,10 +3,10 @@
 #include <memory>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_map.h"
 #include "expander/onnx.h"
 #include "ir/shapes.h"
-#include "llvm/ADT/ScopeExit.h"
 #include "onnx/attribute_proto.h"
 #include "onnx/defaults.h"
 #include "onnx/model_header.h"
@@ -172,7 +172,7 @@ class Reader {
   auto Descend() {
     Require(depth_ <= kMaxNesting, "sub-graphs and functions nest deeper than ", kMaxNesting);
     ++depth_;
-    return llvm::make_scope_exit([this] { --depth_; });
+    return absl::MakeCleanup([this] { --depth_; });
   }
 
   Block ReadGraph(const pb::GraphProto& proto, const Scope& outer) {

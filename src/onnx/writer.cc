@@ -7,10 +7,10 @@
 #include <utility>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_map.h"
 #include "ir/graph_walk.h"
 #include "llvm/ADT/STLExtras.h"
-#include "llvm/ADT/ScopeExit.h"
 #include "onnx/attribute_proto.h"
 #include "onnx/defaults.h"
 #include "onnx/model_header.h"
@@ -318,12 +318,12 @@ void WriteModel(const Graph& graph, const std::string& path, size_t max_file_byt
   }
   const fs::path data_path = UnusedDataPath(path);
   fields.AddEncoded(WriteExternalData(writer.weights(), data_path));
-  auto discard = llvm::make_scope_exit([&] {
+  auto discard = absl::MakeCleanup([&] {
     std::error_code ignored;
     fs::remove(data_path, ignored);
   });
   WriteFile(path, header, fields, {});
-  discard.release();
+  std::move(discard).Cancel();
 }
 
 }  // namespace expander::onnx_io

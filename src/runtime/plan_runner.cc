@@ -6,8 +6,8 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "llvm/ADT/STLExtras.h"
-#include "llvm/ADT/ScopeExit.h"
 #include "runtime/routine_runner.h"
 #include "runtime/thread_pool.h"
 
@@ -24,7 +24,7 @@ class PlanRunner final : public Program {
 
   std::vector<Tensor> Run(const std::vector<Tensor>& inputs) override {
     SetInputs(inputs);
-    const auto clean_up = llvm::make_scope_exit([&] { EndRun(); });
+    const auto clean_up = absl::MakeCleanup([&] { EndRun(); });
     routines_.Run(plan_.main);
     std::vector<Tensor> outputs;
     outputs.reserve(plan_.main.results.size());
@@ -57,7 +57,7 @@ class PlanRunner final : public Program {
     RunOnDevice();
     std::vector<std::pair<const Launch*, KernelProfile>> totals;
     workspace_.profile = &totals;
-    const auto stop = llvm::make_scope_exit([&] { workspace_.profile = nullptr; });
+    const auto stop = absl::MakeCleanup([&] { workspace_.profile = nullptr; });
     for (int run = 0; run < runs; ++run) RunOnDevice();
     std::vector<KernelProfile> means;
     for (auto& [launch, total] : totals) {
@@ -99,7 +99,7 @@ class PlanRunner final : public Program {
   }
 
   void RunOnDevice() {
-    const auto clean_up = llvm::make_scope_exit([&] { EndRun(); });
+    const auto clean_up = absl::MakeCleanup([&] { EndRun(); });
     routines_.Run(plan_.main);
   }
 

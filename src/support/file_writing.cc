@@ -15,8 +15,8 @@
 #include <tuple>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "expander/error.h"
-#include "llvm/ADT/ScopeExit.h"
 #include "support/files.h"
 
 namespace expander {
@@ -106,7 +106,7 @@ Draft::~Draft() {
 void Draft::Write(const std::function<void(const ByteSink&)>& produce) const {
   int fd = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
   if (fd < 0) FailWithErrno(destination_, "write");
-  const auto closer = llvm::make_scope_exit([&] {
+  const auto closer = absl::MakeCleanup([&] {
     if (fd >= 0) close(fd);
   });
   const WriteSignalsHeld held;

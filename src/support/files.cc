@@ -11,8 +11,8 @@
 #include <mutex>
 #include <system_error>
 
+#include "absl/cleanup/cleanup.h"
 #include "expander/error.h"
-#include "llvm/ADT/ScopeExit.h"
 
 namespace expander {
 namespace {
@@ -65,7 +65,7 @@ void FailWithErrno(const std::string& path, std::string_view action) {
 FileBytes LoadFile(const std::string& path) {
   const int fd = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (fd < 0) FailWithErrno(path, "open");
-  const auto closer = llvm::make_scope_exit([fd] { close(fd); });
+  const auto closer = absl::MakeCleanup([fd] { close(fd); });
   struct stat info{};
   if (fstat(fd, &info) != 0) FailWithErrno(path, "read");
   const auto size = static_cast<size_t>(info.st_size);

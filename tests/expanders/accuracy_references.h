@@ -12,7 +12,8 @@
 namespace expander::reference {
 
 using Real = long double;
-static_assert(std::numeric_limits<Real>::digits >= 64, "the references need extended precision");
+// On Apple's processors a `long double` is only a `double`.
+inline constexpr bool kCanJudgeF64 = std::numeric_limits<Real>::digits >= 64;
 
 enum class Bound {
   kPlain,        // In ULP, with the sign of each zero.

@@ -146,6 +146,7 @@ TEST_P(Accuracy, F32IsWithinFourUlp) { SweepFunctions(DType::kF32); }
 
 TEST_P(Accuracy, F64IsWithinFourUlp) {
   if (!HasF64()) GTEST_SKIP() << "the backend has no f64";
+  if (!reference::kCanJudgeF64) GTEST_SKIP() << "the references are no better than f64 here";
   SweepFunctions(DType::kF64);
 }
 
@@ -196,7 +197,7 @@ std::pair<Tensor, Tensor> Pairs(DType dtype) {
 
 TEST_P(Accuracy, FunctionsOfTwoOperandsFollowC) {
   for (const DType dtype : {DType::kF32, DType::kF16, DType::kBF16, DType::kF64}) {
-    if (dtype == DType::kF64 && !HasF64()) continue;
+    if (dtype == DType::kF64 && !(HasF64() && reference::kCanJudgeF64)) continue;
     const auto [a, b] = Pairs(dtype);
     // A power's error grows with the range of exponents, which is 8 times as wide in f64.
     CheckPairs("Pow", powl, a, b, UsualBound(dtype) * (dtype == DType::kF64 ? 8 : 1));

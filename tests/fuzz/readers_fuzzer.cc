@@ -1,9 +1,9 @@
 // Feeds bytes to the reader that EXPANDER_FUZZ_READER names. An error status is fine; a crash, a
 // hang, or text that does not survive printing is a fault.
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstdint>
+#include <cstdio>
 #include <cstdlib>
 #include <map>
 #include <string>
@@ -19,11 +19,11 @@ namespace {
 
 // A path that holds `bytes` until the next call.
 std::string FileWith(std::string_view bytes) {
-  static const int kFile = memfd_create("input", 0);
-  Require(
-      ftruncate(kFile, 0) == 0 && pwrite(kFile, bytes.data(), bytes.size(), 0) == std::ssize(bytes),
-      "cannot write the input");
-  return Text("/proc/self/fd/", kFile);
+  static const int kFile = fileno(std::tmpfile());
+  Require(ftruncate(kFile, 0) == 0 && lseek(kFile, 0, SEEK_SET) == 0 &&
+              pwrite(kFile, bytes.data(), bytes.size(), 0) == std::ssize(bytes),
+          "cannot write the input");
+  return Text("/dev/fd/", kFile);
 }
 
 void UseGraph(const absl::StatusOr<Graph>& graph) {

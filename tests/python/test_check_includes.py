@@ -30,7 +30,7 @@ def check(root, path, text, table=TABLE):
 
 
 def test_a_folder_may_use_what_its_folders_may_use(tmp_path):
-    headers = ["runtime/a.h", "plan/a.h", "ir/a.h", "expander/a.h", "fmt/core.h"]
+    headers = ["runtime/a.h", "plan/a.h", "ir/a.h", "expander/a.h", "fmt/format.h"]
     text = "".join(f'#include "{header}"\n' for header in headers)
     assert check(tmp_path, "src/runtime/cpu/b.cc", text) == ""
 

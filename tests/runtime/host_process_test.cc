@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <fstream>
 #include <functional>
+#include <future>
 #include <optional>
 #include <string>
 #include <thread>
@@ -74,7 +75,7 @@ TEST(HostProcess, AWriteToAPipeThatNobodyReadsIsAnError) {
   ASSERT_EQ(mkfifo(pipe.c_str(), S_IRWXU), 0);
   ExpectInChild([&] {
     std::signal(SIGPIPE, SIG_DFL);
-    const std::jthread reader([&] { std::ifstream(pipe).get(); });
+    const auto reader = std::async(std::launch::async, [&] { std::ifstream(pipe).get(); });
     return Mentions(SaveOnnx(Adder(), pipe), "Broken pipe");
   });
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <optional>
 
+#include "absl/cleanup/cleanup.h"
 #include "emitter/graph_emitter.h"
 #include "emitter/registration.h"
 #include "emitter/targets/graph_calls.h"
@@ -11,7 +12,6 @@
 #include "ir/shapes.h"
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/STLExtras.h"
-#include "llvm/ADT/ScopeExit.h"
 #include "support/permutation.h"
 #include "support/status.h"
 
@@ -90,7 +90,7 @@ class Matcher {
 
  private:
   auto UndoLater() {
-    return llvm::make_scope_exit(
+    return absl::MakeCleanup(
         [this, nodes = match_.nodes.size(), differences = match_.differences.size()] {
           match_.nodes.resize(nodes);
           match_.differences.resize(differences);
@@ -100,7 +100,7 @@ class Matcher {
   bool Bind(ValueId p, Binding binding, Next next) {
     const auto [entry, added] = match_.bindings.try_emplace(p, binding);
     if (!added) return entry->second == binding && next();
-    const auto undo = llvm::make_scope_exit([&] { match_.bindings.erase(p); });
+    const auto undo = absl::MakeCleanup([&] { match_.bindings.erase(p); });
     return next();
   }
 
