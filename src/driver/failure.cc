@@ -14,10 +14,11 @@ std::string Stuck::Report(std::string_view target) const {
 
 std::string ChainOf(const Call& call) { return ChainOf(call.provenance.get(), call.op); }
 
-void RethrowAt(const Provenance& provenance, const std::string& op) {
+void RethrowAt(const Provenance& provenance, const std::string& op,
+               llvm::function_ref<std::string()> sequel) {
   const auto placed = [&](std::string_view what) {
-    return PlacedError(
-        Text("node ", Quoted(provenance.source()), ": ", ChainOf(&provenance, op), ": ", what));
+    return PlacedError(Text("node ", Quoted(provenance.source()), ": ", ChainOf(&provenance, op),
+                            ": ", what, sequel()));
   };
   try {
     throw;

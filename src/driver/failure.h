@@ -11,6 +11,7 @@
 
 #include "emitter/expansion_context.h"
 #include "expander/emitter.h"
+#include "llvm/ADT/STLFunctionalExtras.h"
 
 namespace expander {
 
@@ -69,7 +70,9 @@ class PlacedDecline : public Declined {
 std::string ChainOf(const Call& call);
 
 // The exception being handled, thrown again with the source node and the chain that led to `op`.
-[[noreturn]] void RethrowAt(const Provenance& provenance, const std::string& op);
+// `sequel` is asked for the end of the message, if this is where it is made.
+[[noreturn]] void RethrowAt(const Provenance& provenance, const std::string& op,
+                            llvm::function_ref<std::string()> sequel);
 
 // The exception being handled, which is an `Unsupported`, as a failure of `call`.
 FailurePtr CurrentDecline(const Call& call);

@@ -6,6 +6,7 @@
 
 #include "driver/composites.h"
 #include "driver/control_flow.h"
+#include "driver/culprits.h"
 #include "driver/folding.h"
 #include "ir/meta_op_table.h"
 #include "ir/shapes.h"
@@ -129,6 +130,7 @@ NodePtrList Tracer::Dispatch(Call call, size_t num_results) {
   const std::optional<MetaOp> op = MetaOpNamed(call.op);
   const std::string name = call.op;
   const std::shared_ptr<const Provenance> provenance = call.provenance;
+  const Call* untyped = nullptr;
   try {
     if (!op) return TraceComposite(*this, call, num_results);
     // Only `SizesIn` may bind symbols, or they could rebind the size of a tensor.
@@ -136,13 +138,19 @@ NodePtrList Tracer::Dispatch(Call call, size_t num_results) {
     if (op == MetaOp::If) return TraceIf(*this, std::move(call));
     if (op == MetaOp::Loop) return TraceLoop(*this, std::move(call));
     Known known;
+    untyped = &call;
     if (NodePtr folded = Fold(*op, call, known)) return {std::move(folded)};
+    untyped = nullptr;
     NodePtrList results = Lower(std::move(call));
     TraceNode& result = Traced(results.front());
     if ((known.tensor || known.symbolic) && result.computed) result.set_known(std::move(known));
     return results;
   } catch (...) {
-    RethrowAt(*provenance, name);
+    RethrowAt(*provenance, name, [&] {
+      const Call* outer = search_.stack().top().call;
+      return untyped != nullptr && outer != nullptr ? Culprits(*untyped, *outer, trace_.steps())
+                                                    : "";
+    });
   }
 }
 

@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "expander/emitter.h"
+#include "ir/dtype_table.h"
 #include "ir/tensor_text.h"
 #include "support/hash.h"
 #include "support/limits.h"
@@ -37,6 +38,12 @@ struct Attr::Data {
     const T* value = Find<T>(attr);
     if (value == nullptr) Fail("expected ", expected, ", but found ", Describe(attr));
     return *value;
+  }
+
+  // As a word without quotes is read.
+  static bool IsWord(const Attr& attr) {
+    const auto* size = Find<SymInt>(attr);
+    return size != nullptr && !size->is_constant();
   }
 
   static std::string Describe(const Attr& attr) {
@@ -86,7 +93,7 @@ int64_t Attr::AsInt() const {
 }
 
 int64_t Attr::AsInt(int64_t lowest, uint64_t highest) const {
-  const int64_t value = AsSymInt().constant();
+  const int64_t value = AsInt();
   Require(lowest <= value && std::cmp_less_equal(value, highest), "expected an integer from ",
           lowest, " to ", highest, ", but found ", value);
   return value;
@@ -101,9 +108,13 @@ double Attr::AsFloat() const {
 }
 
 DType Attr::AsDType() const {
-  if (kind() == Kind::kString) {
-    if (const std::optional<DType> named = DTypeNamed(AsString())) return *named;
-  } else if (kind() == Kind::kInt || kind() == Kind::kTensor) {
+  if (kind() == Kind::kString || Data::IsWord(*this)) {
+    const std::string name = kind() == Kind::kString ? AsString() : ToString();
+    const std::optional<DType> named = DTypeNamed(name);
+    Require(named.has_value(), "expected a dtype, but found ", ToString(), DidYouMeanDType(name));
+    return *named;
+  }
+  if (kind() == Kind::kInt || kind() == Kind::kTensor) {
     const int64_t id = AsInt();
     Require(id > 0 && id <= static_cast<int64_t>(kLastOnnxDType), "there is no dtype with id ", id);
     return static_cast<DType>(id);
@@ -111,7 +122,10 @@ DType Attr::AsDType() const {
   return Data::Get<DType>(*this, "a dtype");
 }
 
-const std::string& Attr::AsString() const { return Data::Get<std::string>(*this, "a string"); }
+const std::string& Attr::AsString() const {
+  if (Data::IsWord(*this)) Fail("expected a string, but found ", ToString(), "; put it in quotes");
+  return Data::Get<std::string>(*this, "a string");
+}
 const Tensor& Attr::AsTensor() const { return Data::Get<Tensor>(*this, "a tensor"); }
 const Region& Attr::AsRegion() const { return Data::Get<Region>(*this, "a sub-graph"); }
 

@@ -3,6 +3,7 @@
 #define EXPANDER_IR_DTYPE_TABLE_H_
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "expander/types.h"
@@ -39,6 +40,9 @@ int64_t LowestInt(DType dtype);
 int64_t HighestInt(DType dtype);
 
 inline bool IsHalf(DType dtype) { return dtype == DType::kF16 || dtype == DType::kBF16; }
+
+// "; did you mean f16?" for a name that other tools give a dtype, such as "float16"; else nothing.
+std::string DidYouMeanDType(std::string_view word);
 
 }  // namespace expander
 

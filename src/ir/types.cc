@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
 #include "expander/error.h"
 #include "ir/dtype_table.h"
 #include "support/strings.h"
@@ -62,6 +64,17 @@ std::string_view NameOf(DType dtype) { return InfoOf(dtype).name; }
 std::optional<DType> DTypeNamed(std::string_view name) {
   const auto* found = std::ranges::find(kDTypes, name, &DTypeInfo::name);
   return found != kDTypes.end() ? std::optional(found->dtype) : std::nullopt;
+}
+
+std::string DidYouMeanDType(std::string_view word) {
+  const std::string name =
+      absl::StrReplaceAll(absl::AsciiStrToLower(std::string(word)), {{"float", "f"},
+                                                                     {"fp", "f"},
+                                                                     {"uint", "u"},
+                                                                     {"int", "i"},
+                                                                     {"half", "f16"},
+                                                                     {"double", "f64"}});
+  return DTypeNamed(name) ? Text("; did you mean ", name, "?") : "";
 }
 
 int BitWidth(DType dtype) { return InfoOf(dtype).bits; }

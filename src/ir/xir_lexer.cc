@@ -43,13 +43,13 @@ void Lexer::FailAt(size_t offset, const std::string& message) const {
                          offset - line_start + 1, ": ", message));
 }
 
-void Lexer::FailExpecting(std::string_view what) const {
+void Lexer::FailExpecting(std::string_view what, std::string_view hint) const {
   constexpr size_t kShown = 40;
   const std::string found =
       token_.kind == Token::Kind::kEnd
           ? "the end of the text"
           : Quoted(text_.substr(token_.offset, std::min(position_ - token_.offset, kShown)));
-  FailAt(token_.offset, Text("expected ", what, ", but found ", found));
+  FailAt(token_.offset, Text("expected ", what, ", but found ", found, hint));
 }
 
 Token Lexer::Scan() {

@@ -44,7 +44,7 @@ class Lexer {
   }
 
   [[noreturn]] void FailAt(size_t offset, const std::string& message) const;
-  [[noreturn]] void FailExpecting(std::string_view what) const;
+  [[noreturn]] void FailExpecting(std::string_view what, std::string_view hint = "") const;
 
  private:
   Token Scan();

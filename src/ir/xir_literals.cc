@@ -50,7 +50,8 @@ std::optional<Dims> LiteralParser::ParseShape() {
 
 TensorType LiteralParser::ParseType() {
   const std::optional<DType> dtype = AcceptDType();
-  if (!dtype) lexer_.FailExpecting("a type such as f32[batch, 768]");
+  if (!dtype)
+    lexer_.FailExpecting("a type such as f32[batch, 768]", DidYouMeanDType(lexer_.peek().text));
   if (*dtype == DType::kOpaque) {
     lexer_.Expect("(");
     TensorType type{.dtype = *dtype, .spelling = lexer_.ExpectName("a type in quotes")};

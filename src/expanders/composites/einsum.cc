@@ -1,5 +1,6 @@
 // Einstein summation, as diagonals, sums and one matrix product per further operand.
 #include <algorithm>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -59,6 +60,21 @@ struct Equation {
   Labels result;
 };
 
+// A size of 1 stretches, as in NumPy.
+void CheckLabelSizes(const std::vector<Term>& terms) {
+  std::map<char, std::pair<SymInt, size_t>> seen;
+  for (size_t i = 0; i < terms.size(); ++i) {
+    for (int64_t axis = 0; axis < std::ssize(terms[i].labels); ++axis) {
+      const char label = terms[i].labels[axis];
+      const SymInt size = terms[i].value->dim(axis);
+      if (!size.is_constant() || size == 1) continue;
+      const auto& [known, where] = seen.try_emplace(label, size, i).first->second;
+      Require(known == size, label >= 'A' ? Text("the label ", label) : "an axis of the ellipsis",
+              " has size ", known, " in operand ", where, ", but ", size, " in operand ", i);
+    }
+  }
+}
+
 Equation ParseEquation(std::string text, const NodePtrList& operands) {
   std::erase(text, ' ');
   const size_t arrow = text.find("->");
@@ -81,6 +97,8 @@ Equation ParseEquation(std::string text, const NodePtrList& operands) {
     all += labels;
     ellipsis_rank = std::max(ellipsis_rank, unnamed);
   }
+
+  CheckLabelSizes(equation.terms);
 
   // Without an arrow, the result has the ellipsis and then the letters that occur once, in order.
   std::string result(kEllipsis);
