@@ -4,9 +4,10 @@ project(expander VERSION 0.1.0 LANGUAGES C CXX
 
 include(CMakeDependentOption)
 option(EXPANDER_WITH_ONNX "Build expander::onnx (needs protobuf)" ON)
+option(EXPANDER_WITH_TORCH "Build expander::torch (needs minizip)" ON)
 option(EXPANDER_WITH_RUNTIME "Build expander::runtime" ON)
 cmake_dependent_option(EXPANDER_BUILD_CLI "Build the program" ${PROJECT_IS_TOP_LEVEL}
-                       "EXPANDER_WITH_ONNX;EXPANDER_WITH_RUNTIME" OFF)
+                       "EXPANDER_WITH_ONNX;EXPANDER_WITH_TORCH;EXPANDER_WITH_RUNTIME" OFF)
 cmake_dependent_option(EXPANDER_BUILD_TESTS "Build the tests and examples" ON
                        EXPANDER_BUILD_CLI OFF)
 cmake_dependent_option(EXPANDER_BUILD_PYTHON "Build the Python package (needs nanobind)" OFF
@@ -43,6 +44,9 @@ set_source_files_properties(src/expanders/forms/availability.cc src/expanders/fo
 
 if(EXPANDER_WITH_ONNX)
   add_subdirectory(src/onnx)
+endif()
+if(EXPANDER_WITH_TORCH)
+  add_subdirectory(src/torch)
 endif()
 if(EXPANDER_WITH_RUNTIME)
   add_subdirectory(src/runtime)

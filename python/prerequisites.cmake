@@ -9,6 +9,8 @@ set(needed
     libcli11-dev=CLI/CLI.hpp
     nlohmann-json3-dev=nlohmann/json.hpp
     libdlpack-dev=dlpack/dlpack.h
+    libminizip-dev=minizip/unzip.h
+    zlib1g-dev=zlib.h
     libonnx-dev=onnx/onnx_pb.h
     libprotobuf-dev=google/protobuf/message.h)
 if(NOT DEFINED EXPANDER_WITH_VULKAN OR EXPANDER_WITH_VULKAN)

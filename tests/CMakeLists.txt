@@ -10,6 +10,7 @@ target_include_directories(expander_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 # Tests spend their time inside the library, so optimising them buys only a longer build.
 target_compile_options(expander_tests PRIVATE -O0)
 target_link_libraries(expander_tests PRIVATE expander::core $<TARGET_NAME_IF_EXISTS:expander::onnx>
+                                             $<TARGET_NAME_IF_EXISTS:expander::torch>
                                              $<TARGET_NAME_IF_EXISTS:expander::runtime>
                                              GTest::gmock_main GTest::gmock)
 target_precompile_headers(expander_tests PRIVATE <expander/runtime.h> <gmock/gmock.h>)

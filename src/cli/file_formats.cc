@@ -9,6 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "cli/npy.h"
 #include "expander/onnx.h"
+#include "expander/torch.h"
 #include "support/files.h"
 #include "support/status.h"
 #include "support/strings.h"
@@ -29,6 +30,7 @@ std::string ExtensionOf(const std::string& path) {
 }
 
 Graph LoadGraph(const std::string& path) {
+  if (ExtensionOf(path) == ".pt2") return ValueOrThrow(LoadPt2(path));
   if (ExtensionOf(path) != ".onnx") {
     const FileBytes file = LoadFile(path);
     // No ONNX model starts with a letter or with the mark of a comment.
@@ -38,6 +40,7 @@ Graph LoadGraph(const std::string& path) {
       return ValueOrThrow(ParseXir(file.bytes, path));
     }
     RequireRereadable(path);
+    if (file.bytes.starts_with("PK")) return ValueOrThrow(LoadPt2(path));
   }
   return ValueOrThrow(LoadOnnx(path));
 }

@@ -13,7 +13,7 @@ namespace expander::cli {
 // In lower case, with its dot.
 std::string ExtensionOf(const std::string& path);
 
-// `.xir` or `.onnx`.
+// `.xir`, `.onnx` or `.pt2`.
 Graph LoadGraph(const std::string& path);
 
 // `.npy` or `.pb`. Where the format could only store the bits of an `expected` tensor, they are

@@ -55,7 +55,7 @@ std::map<std::string, int64_t> DimFlags::Sizes() const {
 }
 
 void ModelFlags::Declare(Options& options) {
-  options.push_back({"IN", "FILE", &path_, "The model: .onnx or .xir", /*required=*/true});
+  options.push_back({"IN", "FILE", &path_, "The model: .onnx, .pt2 or .xir", /*required=*/true});
   dims_.Declare(options);
   options.push_back(
       {"--shape", "NAME=N,N", &shapes_, "Fix an input's sizes, such as x=1,3,224,224"});

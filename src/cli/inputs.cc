@@ -8,6 +8,7 @@
 
 #include "cli/command.h"
 #include "cli/file_formats.h"
+#include "expander/torch.h"
 #include "support/strings.h"
 
 namespace expander::cli {
@@ -54,6 +55,7 @@ std::vector<std::optional<Tensor>> GivenInputs(const Graph& graph, const Binding
             " is given by both --const and --input");
   }
   std::vector<std::optional<Tensor>> given;
+  const std::map<std::string, Tensor> state = InitialState(graph);
   auto file = files.begin();
   for (const ValueId id : graph.body.arguments) {
     std::optional<Tensor>& tensor = given.emplace_back();
@@ -61,6 +63,8 @@ std::vector<std::optional<Tensor>> GivenInputs(const Graph& graph, const Binding
       tensor = found->second;
     } else if (file != files.end()) {
       tensor = LoadTensor(*file++, graph.type(id).dtype);
+    } else if (const auto stored = state.find(graph.value(id).name); stored != state.end()) {
+      tensor = stored->second;
     }
   }
   if (file != files.end()) Fail("no input is left for ", *file, "; ", SignatureText(graph));

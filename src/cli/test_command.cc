@@ -33,7 +33,7 @@ std::optional<fs::path> FindFile(const fs::path& stem,
 }
 
 std::optional<fs::path> ModelIn(const fs::path& folder) {
-  return FindFile(folder / "model", {".onnx", ".xir"});
+  return FindFile(folder / "model", {".onnx", ".pt2", ".xir"});
 }
 
 std::set<fs::path> Subfolders(const fs::path& folder, std::string_view prefix = "") {
@@ -130,7 +130,7 @@ class TestCommand : public Command {
 
   std::string Examples() const override {
     return "  expander test /usr/share/libonnx-testdata/data/node --backend interp\n"
-           "A case holds model.onnx or model.xir, test_data_set_N/{input,output}_N.{pb,npy} and,\n"
+           "A case holds model.{onnx,pt2,xir}, test_data_set_N/{input,output}_N.{pb,npy} and,\n"
            "optionally, data.json with rtol and atol. An unsupported op or type skips it.";
   }
 
@@ -165,7 +165,8 @@ class TestCommand : public Command {
       const size_t before = cases.size();
       std::set<fs::path> searched;
       FindCases(folder, searched, cases);
-      Require(cases.size() > before, folder, ": no folder here holds model.onnx or model.xir");
+      Require(cases.size() > before, folder,
+              ": no folder here holds model.onnx, model.pt2 or model.xir");
     }
     return cases;
   }
@@ -173,7 +174,7 @@ class TestCommand : public Command {
   // Throws `Unsupported` for a refusal, and any other error for a failure.
   void Check(const fs::path& folder, const Bindings& bindings) {
     const std::optional<fs::path> path = ModelIn(folder);
-    Require(path.has_value(), "there is no model.onnx or model.xir");
+    Require(path.has_value(), "there is no model.onnx, model.pt2 or model.xir");
     const std::set<fs::path> data_sets = DataSetsIn(folder);
     Require(!data_sets.empty(), "there is no folder test_data_set_0");
     const CaseTolerances tolerances(folder);

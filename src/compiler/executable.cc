@@ -10,6 +10,7 @@
 #include "expander/runtime.h"
 #include "ir/graph_walk.h"
 #include "ir/size_bindings.h"
+#include "ir/size_rules.h"
 #include "llvm/ADT/STLExtras.h"
 #include "passes/passes.h"
 #include "passes/random_keys.h"
@@ -75,6 +76,7 @@ class Executable::Impl {
   auto With(const std::vector<Tensor>& inputs, const Use& use) {
     return Catching([&] {
       const std::scoped_lock lock(mutex_);
+      CheckSizeRules(size_rules_, graph_, inputs);
       if (!runs_) return use(ProgramFor(inputs), inputs);
       const size_t count = graph_.body.arguments.size() - 1;
       Require(inputs.size() == count, "expected ", count, " inputs, but found ", inputs.size());
@@ -180,6 +182,7 @@ class Executable::Impl {
 
   std::mutex mutex_;
   Graph graph_;
+  const std::vector<SizeRule> size_rules_ = SizeRulesOf(graph_);
   // Counted only if the graph draws random numbers; it then has a last input for this.
   std::optional<int64_t> runs_;
   const CompileOptions options_;

@@ -13,6 +13,7 @@
 #include "emitter/graph_emitter.h"
 #include "ir/graph_walk.h"
 #include "ir/shapes.h"
+#include "ir/size_rules.h"
 #include "llvm/ADT/STLExtras.h"
 #include "passes/passes.h"
 #include "passes/stuck_report.h"
@@ -123,6 +124,7 @@ class Expansion {
       Require(value >= 0, "the size ", name, " cannot be ", value);
       sizes_[name].second = value;
     }
+    CheckSizeRules(SizeRulesOf(source_), pinned);
   }
 
   void AddInput(ValueId id) {

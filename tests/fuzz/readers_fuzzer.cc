@@ -11,8 +11,10 @@
 
 #include "cli/npy.h"
 #include "expander/onnx.h"
+#include "expander/torch.h"
 #include "support/files.h"
 #include "support/status.h"
+#include "torch/import.h"
 
 namespace expander {
 namespace {
@@ -35,6 +37,12 @@ void UseGraph(const absl::StatusOr<Graph>& graph) {
   if (expanded.ok()) ThrowUnlessOk(Verify(*expanded));
 }
 
+// Every stored tensor is a vector of 3.
+Graph ProgramIn(std::string_view json) {
+  return torch_io::Import(torch_io::ParseProgram(json),
+                          [](const std::string& /*name*/) { return Tensor(DType::kF32, {3}); });
+}
+
 void UseTarget(const absl::StatusOr<Target>& target) {
   static const Graph kGraph = ValueOrThrow(
       ParseXir("xir 1 graph @main(%x: f32[n, 4]) { %y = Softmax(%x) %z = Sqrt(%y) return %z }"));
@@ -53,6 +61,9 @@ Reader ChosenReader() {
   const std::map<std::string, Reader> readers = {
       {"xir", [](Bytes bytes) { UseGraph(ParseXir(bytes)); }},
       {"onnx", [](Bytes bytes) { UseGraph(LoadOnnx(FileWith(bytes))); }},
+      {"pt2", [](Bytes bytes) { UseGraph(ParsePt2(bytes, nullptr)); }},
+      // A change inside an archive would only break a checksum.
+      {"pt2-json", [](Bytes bytes) { UseGraph(Catching([&] { return ProgramIn(bytes); })); }},
       {"target", [](Bytes bytes) { UseTarget(ParseTarget(bytes, "input")); }},
       {"pb", [](Bytes bytes) { UseTensor(LoadOnnxTensor(FileWith(bytes))); }},
       {"npy", [](Bytes bytes) {
@@ -60,7 +71,7 @@ Reader ChosenReader() {
        }}};
   const char* name = std::getenv("EXPANDER_FUZZ_READER");
   Require(name != nullptr && readers.contains(name),
-          "set EXPANDER_FUZZ_READER to xir, onnx, target, pb or npy");
+          "set EXPANDER_FUZZ_READER to xir, onnx, pt2, pt2-json, target, pb or npy");
   return readers.at(name);
 }
 

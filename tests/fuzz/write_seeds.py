@@ -5,6 +5,7 @@ usage: write_seeds.py FOLDER [--every-op]
 
 import io
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,11 @@ def files(folder, *patterns):
     return [path.read_bytes() for pattern in patterns for path in sorted(folder.glob(pattern))]
 
 
+def programs_in(archives):
+    for archive in map(zipfile.ZipFile, map(io.BytesIO, archives)):
+        yield from (archive.read(n) for n in archive.namelist() if n.endswith("models/model.json"))
+
+
 def op_graphs():
     """A valid call of every op, from which mutations reach its body."""
     sys.path.append(str(ROOT / "tests/python"))
@@ -37,16 +43,19 @@ def op_graphs():
 
 
 def write_seeds(folder, more_graphs):
+    archives = files(ROOT, "tests/torch/stored/*.pt2")
     seeds = {
         "xir": files(ROOT, "examples/*.xir", "tests/**/*.xir") + more_graphs,
         "target": files(ROOT, "examples/*.target", "tests/**/*.target"),
         "npy": list(npy_files()),
         "pb": files(ONNX_CASES, "test_c*/test_data_set_0/*.pb"),
         "onnx": files(ONNX_CASES, "*/model.onnx"),
+        "pt2": archives,
+        "pt2-json": list(programs_in(archives)),
     }
     for reader, contents in seeds.items():
         (folder / reader).mkdir(parents=True, exist_ok=True)
-        small = [seed for seed in contents if len(seed) <= LARGEST_SEED]
+        small = [seed for seed in contents if len(seed) <= LARGEST_SEED or "pt2" in reader]
         for i, seed in enumerate(small + files(ROOT, f"tests/fuzz/finds/{reader}/*")):
             (folder / reader / f"seed_{i}").write_bytes(seed)
 

@@ -52,3 +52,7 @@ def save_example(folder, example):
     batch = next(n for n in program.graph.nodes if n.name == first_input).meta["val"].shape[0]
     batches = [2] if isinstance(batch, int) else [2, 3]
     save_case(folder, example.module, program, [example.inputs(n) for n in batches])
+
+
+def save_program(folder, program):
+    save_case(folder, program.module, program.export(), program.input_sets())

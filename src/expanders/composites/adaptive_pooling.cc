@@ -1,5 +1,6 @@
-// Averages over a tensor's last axes in a given number of windows, which may overlap and differ in
-// length: of n elements in m windows, window i runs from floor(i n / m) to ceil((i + 1) n / m).
+// Averages and maxima over a tensor's last axes in a given number of windows, which may overlap and
+// differ in length: of n elements in m windows, window i runs from floor(i n / m) to ceil((i + 1) n
+// / m).
 #include <cstdint>
 
 #include "expander/ir_builder.h"
@@ -67,6 +68,28 @@ REG_EXPANDER_FUNC("AdaptiveAveragePool").Takes("x; sizes").ComputeInF32().SetBod
     x = PerElement(ib, AdaptiveSums(ib, x, i - rank, sizes[i]), i - rank, plane[i]);
   }
   return {x};
+});
+
+// Gives the maxima, and where in its own plane the first of each lies. A short window repeats its
+// last element.
+REG_EXPANDER_FUNC("AdaptiveMaxPool").Takes("x; sizes").SetBody(BODYFUNC(ib) {
+  const Dims sizes = AdaptiveSizes(ib);
+  const int64_t rank = std::ssize(sizes);
+  const Dims plane = DimsFrom(ib->input(0), -rank);
+  NodePtr values = ib->input(0);
+  NodePtr positions = ib->Reshape(ib->Iota(Product(plane)), plane);
+  ShapeVector taps;
+  for (int64_t i = 0; i < rank; ++i) {
+    const AdaptiveWindows windows(ib, plane[i], sizes[i]);
+    const SymInt count = Max(sizes[i], 1);
+    const SymInt longest = CeilDiv(plane[i], count) + Min(Mod(plane[i], count), 1);
+    const auto tap = ib->Minimum(ib->Unsqueeze(ib->Iota(longest), 1), windows.length - 1);
+    for (NodePtr* x : {&values, &positions}) *x = ib->Gather(*x, windows.start + tap, i - rank);
+    taps.push_back(2 * (i - rank));
+  }
+  const auto wins = ib->Equal(values, ib->ReduceMax(values, taps, true)) | ib->IsNan(values);
+  return {ib->ReduceMax(values, taps, false),
+          ib->ReduceMin(ib->Select(wins, positions, Product(plane)), taps, false)};
 });
 
 // The windows that hold an element follow the same rule, with n and m exchanged.

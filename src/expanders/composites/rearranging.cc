@@ -43,6 +43,17 @@ REG_EXPANDER_FUNC("Tile").Takes("x; repeats").SetBody(BODYFUNC(ib) {
   return {x};
 });
 
+// What leaves at the end of the axis comes in at its start.
+REG_EXPANDER_FUNC("Roll").Takes("x; axis, shift").SetBody(BODYFUNC(ib) {
+  const auto& x = ib->input(0);
+  const auto axis = ib->attr<int64_t>("axis");
+  const SymInt& size = x->dim(axis);
+  const SymInt cut = Mod(-ib->attr<SymInt>("shift"), size);
+  if (cut == 0) return {x};
+  const auto rolled = ib->Concat({ib->Slice(x, axis, cut, size), ib->Slice(x, axis, 0, cut)}, axis);
+  return {WithSize(ib, rolled, axis, size)};
+});
+
 // An image [N, C, H, W] whose channels are traded for squares of pixels, or the other way.
 struct PixelBlocks {
   explicit PixelBlocks(const IrBuilder* ib)

@@ -16,6 +16,8 @@
 namespace expander {
 namespace {
 
+constexpr size_t kProjection = 9;
+
 class Layer {
  public:
   // Maps a step's share of x * w, and the states, to the new states. The first is the output.
@@ -26,7 +28,8 @@ class Layer {
     RequireRank(ib->input(0), "an input", 3);
     RequireRank(ib->input(2), "recurrent weights", 2);
     Require(activations_.size() == activations, "expected ", activations, " activations");
-    hidden_ = ib->input(2)->dim(1);
+    width_ = ib->input(2)->dim(1);
+    hidden_ = ib->has_input(kProjection) ? ib->input(kProjection)->dim(-1) : width_;
   }
 
   // The i-th part of the last axis.
@@ -39,7 +42,7 @@ class Layer {
     const auto rows = [&](const NodePtr& all) {
       return ib_->Slice(all, 0, first * hidden_, last * hidden_);
     };
-    const auto product = ib_->MatMul(Factor(h), rows(Weights(2, hidden_)), false, true);
+    const auto product = ib_->MatMul(Factor(h), rows(Weights(2, width_)), false, true);
     return ib_->has_input(4) ? product + rows(Bias(4)) : product;
   }
 
@@ -61,9 +64,9 @@ class Layer {
   NodePtrList Run(size_t num_states, const Cell& cell) const {
     const auto& x = ib_->input(0);
     const SymInt steps = x->dim(0);
-    const Dims state_shape = {x->dim(1), hidden_};
     NodePtrList initial;
     for (size_t i = 6; i < 6 + num_states; ++i) {
+      const Dims state_shape = {x->dim(1), initial.empty() ? width_ : hidden_};
       initial.push_back(ib_->has_input(i) ? WithShape(ib_, ib_->input(i), "a state", state_shape)
                                           : ib_->Full(state_shape, 0, x->dtype()));
     }
@@ -82,7 +85,7 @@ class Layer {
     };
     auto results =
         ib_->Loop(ib_->Scalar(steps, DType::kI64), ib_->Scalar(true, DType::kBool), initial, step);
-    auto outputs = ib_->Reshape(results.back(), Joined({{steps}, state_shape}));
+    auto outputs = ib_->Reshape(results.back(), {steps, x->dim(1), width_});
     if (reverse) outputs = Reversed(ib_, outputs, 0);
     results.pop_back();
     results.insert(results.begin(), outputs);
@@ -111,6 +114,8 @@ class Layer {
   int64_t gates_;
   std::vector<Attr> activations_;
   SymInt hidden_;
+  // Of the output, which a projection may narrow.
+  SymInt width_;
 };
 
 REG_EXPANDER_FUNC("RnnLayer")
@@ -143,11 +148,12 @@ REG_EXPANDER_FUNC("GruLayer")
       });
     });
 
-// The gates are input, output, forget and candidate; the first three may have peepholes.
+// The gates are input, output, forget and candidate; the first three may have peepholes. The
+// output is multiplied by any `projection` [width, hidden], and `r` and `h` then have that width.
 REG_EXPANDER_FUNC("LstmLayer")
     .Takes(EXPANDER_LAYER_OPERANDS
-           ", c?, peepholes?; input_forget=false, quantize_factors=false, " EXPANDER_LAYER_ATTRS
-           R"(["Sigmoid", "Tanh", "Tanh"])")
+           ", c?, peepholes?, projection?; input_forget=false, "
+           "quantize_factors=false, " EXPANDER_LAYER_ATTRS R"(["Sigmoid", "Tanh", "Tanh"])")
     .ComputeInF32()
     .SetBody(BODYFUNC(ib) {
       const Layer layer(ib, 4, 3);
@@ -161,7 +167,9 @@ REG_EXPANDER_FUNC("LstmLayer")
         const auto input = gate(0, states[1]);
         const auto forget = ib->attr<bool>("input_forget") ? 1 - input : gate(2, states[1]);
         const auto c = forget * states[1] + input * layer.ActivateClipped(1, layer.Gate(sums, 3));
-        return {gate(1, c) * layer.Activate(2, c), c};
+        const auto h = gate(1, c) * layer.Activate(2, c);
+        return {ib->has_input(kProjection) ? ib->MatMul(h, ib->input(kProjection), false, true) : h,
+                c};
       });
     });
 

@@ -1,9 +1,11 @@
-// Ops that pass an integer tensor through, and fail the run if an element breaks their rule.
+// Ops that pass a tensor through, and fail the run if their rule is broken.
 #include <algorithm>
 #include <optional>
 #include <string_view>
 
 #include "expander/ir_builder.h"
+#include "expanders/support/conventions.h"
+#include "expanders/support/guard.h"
 
 namespace expander {
 namespace {
@@ -36,6 +38,13 @@ REG_EXPANDER_FUNC("RequireNonNegativeIndex").Takes("x").SetBody(BODYFUNC(ib) {
   const auto holds = [](const SymInt& index) { return index.min() >= 0; };
   if (KnownToHold(x, holds, "an index must not be negative")) return {x};
   return {FailWhere(ib, x < 0, x)};
+});
+
+// `condition` has one element, of any dtype.
+REG_EXPANDER_FUNC("RequireTrue").Takes("x, condition").SetBody(BODYFUNC(ib) {
+  const auto holds = ib->Cast(AsScalar(ib, ib->input(1), "the condition"), DType::kBool);
+  if (holds->contents() == Dims{1}) return {ib->input(0)};
+  return {Unless(ib, ~holds, ib->input(0))};
 });
 
 }  // namespace
