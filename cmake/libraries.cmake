@@ -8,16 +8,28 @@ macro(expander_find_dependency)
                "find_dependency(${expander_arguments})\n")
 endmacro()
 
+# Has a unity build compile those of the given sources that share a folder as one unit.
+function(expander_group_by_folder)
+  foreach(source IN LISTS ARGN)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_property(SOURCE ${source} PROPERTY UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 # The sources under the given folders of src/.
 function(expander_sources variable)
   list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/src/)
   list(TRANSFORM ARGN APPEND /*.cc)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
+  expander_group_by_folder(${sources})
   set(${variable} ${sources} PARENT_SCOPE)
 endfunction()
 
 # Gives a target the project's internal headers and the libraries that they use.
 function(expander_use_internals target)
+  set_property(TARGET ${target} PROPERTY UNITY_BUILD_MODE GROUP)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_include_directories(${target} SYSTEM PRIVATE ${EXPANDER_LLVM_INCLUDE_DIR})
   target_compile_definitions(${target} PRIVATE LLVM_DISABLE_ABI_BREAKING_CHECKS_ENFORCING=1)

@@ -3,6 +3,7 @@ find_package(GTest CONFIG REQUIRED)
 # One binary holds every C++ test. A folder named after one of src/ tests that folder.
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cc)
 list(FILTER test_sources EXCLUDE REGEX "/tests/(fuzz|plugins)/[^/]*$")
+expander_group_by_folder(${test_sources})
 
 add_executable(expander_tests ${test_sources})
 expander_use_internals(expander_tests)
