@@ -31,6 +31,23 @@ need_packages() {
   "${apt[@]}" install --yes --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# Installs those of the given Homebrew formulae that are missing.
+need_formulae() {
+  if ! command -v brew >/dev/null; then
+    echo "error: this step installs with Homebrew, which is not here; it needs: $*" >&2
+    exit 1
+  fi
+  brew list --versions "$@" >/dev/null || brew install --quiet "$@"
+}
+
+# Puts Apple's metal-cpp headers, which ship in MLX's wheel, into $METAL_CPP.
+METAL_CPP="$EXPANDER_BUILD_DIR/metal-cpp/mlx/include/metal_cpp"
+need_metal_cpp() {
+  [[ -d $METAL_CPP ]] ||
+    python3 -m pip install --quiet --no-deps --only-binary :all: --platform macosx_14_0_arm64 \
+      --python-version 3.11 --target "$EXPANDER_BUILD_DIR/metal-cpp" mlx-metal==0.32.5
+}
+
 # Puts the Python of the tests, with its packages, first on the path. PyTorch comes from Debian,
 # whose build is a small fraction of the size of PyPI's.
 need_python() {
@@ -50,4 +67,14 @@ build_with_python() {
   need_python
   scripts/build -DEXPANDER_BUILD_PYTHON=ON -DPython_EXECUTABLE="$PWD/.venv/bin/python" \
     expander_python "$@"
+}
+
+# Installs the newest clang and libraries of conda-forge into $EXPANDER_LATEST, or updates them.
+export EXPANDER_LATEST="${EXPANDER_LATEST:-$PWD/.venv-latest}"
+need_latest_libraries() {
+  local verb=create
+  [[ -e $EXPANDER_LATEST ]] && verb=install
+  micromamba $verb --yes --quiet --prefix "$EXPANDER_LATEST" --channel conda-forge \
+    clangxx llvmdev fmt libabseil libprotobuf libonnx cli11 nlohmann_json dlpack gtest gmock \
+    minizip zlib glslang spirv-tools libvulkan-headers
 }
