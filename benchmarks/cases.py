@@ -29,6 +29,7 @@ class Case:
     moved: int  # Tensors of rows x columns that any implementation must read or write.
     positive: tuple[str, ...] = ()
     dtype: str | None = None  # If the case has only one.
+    other_spellings: tuple[list[Node], ...] = ()  # ONNX Runtime is timed on its fastest.
 
     def shape(self, name: str, rows: int, columns: int) -> list[int]:
         return [{"r": rows, "c": columns, "1": 1}[axis] for axis in self.inputs[name]]
@@ -101,6 +102,9 @@ COMPOSITES = [
         [Node("com.microsoft.SkipLayerNormalization", "x skip scale bias", attrs=WITH_EPSILON)],
         lambda skip, x, scale, bias: layer_norm(x + skip, scale, bias),
         3,
+        other_spellings=(
+            [Node("onnx.Add", "x skip", "sum"), Node("onnx.LayerNormalization", "sum scale bias")],
+        ),
     ),
     Case(
         "SwiGLU",
@@ -112,6 +116,12 @@ COMPOSITES = [
         ],
         lambda gate, up: F.silu(gate) * up,
         3,
+        other_spellings=(
+            [
+                Node("com.microsoft.QuickGelu", "gate", "silu", {"alpha": 1.0}),
+                Node("onnx.Mul", "silu up"),
+            ],
+        ),
     ),
 ]
 

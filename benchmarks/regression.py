@@ -18,6 +18,7 @@ import gpu
 import models
 from cases import Case
 from program import EXPANDER, ROOT, Job
+from racing import THREADS
 
 MOST_SLOWDOWN = 1.05
 LEAST_ROUNDS, MOST_ROUNDS = 2, 12
@@ -64,7 +65,7 @@ def cpu_rows(folder: Path, other: Path, only: str) -> Iterator[Row]:
     jobs["MiniLM 1x128"] = lambda: Job(folder, models.minilm(), models.minilm_inputs(1, 128))
     for label in filter(partial(re.search, only), jobs):
         job = jobs[label]()
-        for threads in cpu.THREADS:
+        for threads in THREADS:
             yield bench_row(f"{label}, {threads} threads", job, other, "--threads", threads)
     if re.search(only, label := "first result"):
         job = jobs["MiniLM 1x128"]()

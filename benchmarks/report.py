@@ -48,7 +48,7 @@ def by_threads(rows: list[Row]) -> list[tuple[Row, Row]]:
 
 
 def cpu_composites(results: Row) -> str:
-    rows = [row for row in results["rows"] if "shape" in row]
+    rows = results["rows"]
     lines = [
         [
             pair[0]["case"],
@@ -82,29 +82,25 @@ def cpu_composites(results: Row) -> str:
 
 
 def cpu_models(results: Row) -> str:
-    peak = results["peak_gflops"]
     lines = [
         [
-            pair[0]["case"],
+            f"`{pair[0]['case']}`",
+            shape_of(pair[0]),
             " / ".join(f"{row['expander'] / 1000:.1f}" for row in pair),
-            " / ".join(ratio(row, "onnxruntime") for row in pair),
-            " / ".join(
-                f"{row['flops'] / row['expander'] / 1e3 / (peak * row['threads']):.0%}"
-                for row in pair
-            ),
-            f"{pair[0]['difference']:.1e}",
+            *(" / ".join(ratio(row, peer) for row in pair) for peer in ("onnxruntime", "openvino")),
+            f"{pair[0]['difference']:.0e}",
         ]
-        for pair in by_threads([row for row in results["rows"] if "shape" not in row])
+        for pair in by_threads(results["rows"])
     ]
-    return table(
+    floats = by_threads([row for row in results["rows"] if "_int" not in row["case"]])
+    means = (geometric_mean(speedup(pair[i], "onnxruntime") for pair in floats) for i in (0, 1))
+    mean = " / ".join(f"{mean:.2f}" for mean in means)
+    return "\n\n".join(
         [
-            "Model",
-            "ms",
-            "ONNX Runtime",
-            f"Of the peak ({peak:.0f} GFLOP/s a core)",
-            "Largest difference",
-        ],
-        lines,
+            setting(results),
+            table(["Model", "First input", "ms", "ONNX Runtime", "OpenVINO", "Difference"], lines),
+            f"The geometric mean of the float models against ONNX Runtime is {mean}.",
+        ]
     )
 
 
@@ -164,10 +160,11 @@ def draw(panels: dict[str, tuple[str, dict[str, list[Row]]]]) -> None:
 
 
 def main() -> None:
-    cpu, gpu = (json.loads((RESULTS / f"{name}.json").read_text()) for name in ("cpu", "gpu"))
+    names = ("models", "cpu", "gpu")
+    models, cpu, gpu = (json.loads((RESULTS / f"{name}.json").read_text()) for name in names)
     sections = {
         "cpu-composites": cpu_composites(cpu),
-        "cpu-models": cpu_models(cpu),
+        "cpu-models": cpu_models(models),
         "first-result": first_result(cpu),
         "gpu": gpu_composites(gpu),
         "expansion": (RESULTS / "expansion.md").read_text().strip(),

@@ -1,0 +1,84 @@
+"""How the benchmarks of the cpu backend time it against its peers.
+
+The sides take turns for several rounds. A side's time is the least of its rounds' medians, since
+noise only ever adds. Inputs and outputs are allocated beforehand wherever the side allows it.
+"""
+
+import os
+import re
+import statistics
+import time
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime as ort
+from program import Job
+
+THREADS = (1, 2)
+SECONDS_PER_TURN = 0.15
+
+Row = dict[str, Any]
+Work = Callable[[], object]
+
+
+def times_of(work: Work) -> list[float]:
+    work()
+    times: list[float] = []
+    while len(times) < 5 or sum(times) < SECONDS_PER_TURN * 1e6:
+        start = time.perf_counter()
+        work()
+        times.append((time.perf_counter() - start) * 1e6)
+    return times
+
+
+def fastest(forms: Iterable[Work]) -> Work:
+    first, *others = forms
+    return min(first, *others, key=lambda work: min(times_of(work))) if others else first
+
+
+def race(job: Job, threads: int, peers: dict[str, Work], rounds: int) -> Row:
+    """Microseconds for each side."""
+    best: dict[str, float] = {}
+    for _ in range(rounds):
+        turn = {name: statistics.median(times_of(work)) for name, work in peers.items()}
+        # The peers' idle threads spin for a while.
+        time.sleep(0.2 if threads > 1 else 0)
+        runs = max(5, int(SECONDS_PER_TURN * 1e6 / best.get("expander", min(turn.values()))))
+        report = job.bench("--threads", threads, "--runs", runs)
+        turn["expander"] = report["median_us"]
+        best = {name: min(value, best.get(name, value)) for name, value in turn.items()}
+    return {"threads": threads, "kernels": report["kernels"], **best}
+
+
+def bound_session(
+    model: bytes | Path, inputs: dict[str, np.ndarray], threads: int, off: Sequence[str] = ()
+) -> tuple[Work, list[np.ndarray]]:
+    """A call that runs ONNX Runtime with every optimisation but those in `off`, and its outputs."""
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
+    session = ort.InferenceSession(
+        model, options, ["CPUExecutionProvider"], disabled_optimizers=off
+    )
+    outputs = session.run(None, inputs)
+    binding = session.io_binding()
+    for name, array in inputs.items():
+        binding.bind_cpu_input(name, array)
+    for info, array in zip(session.get_outputs(), outputs, strict=True):
+        binding.bind_ortvalue_output(info.name, ort.OrtValue.ortvalue_from_numpy(array))
+    return partial(session.run_with_iobinding, binding), outputs
+
+
+def print_row(row: Row) -> Row:
+    print(*(f"{k}={v:.4g}" if isinstance(v, float) else v for k, v in row.items()), flush=True)
+    return row
+
+
+def machine() -> str:
+    info = Path("/proc/cpuinfo").read_text()
+    processor = "".join(re.findall(r"model name\s*: (.*)", info)[:1])
+    features = [name for name in ("avx2", "avx512f", "avx512_vnni") if name in info.split()]
+    return f"{processor} ({', '.join(features)}), {os.cpu_count()} cores"
