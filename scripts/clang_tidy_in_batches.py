@@ -1,8 +1,7 @@
 """Runs clang-tidy on every source of a build, a folder's worth at a time.
 
 Nearly all of clang-tidy's time goes into the library headers that each file includes again. A file
-that includes a folder's sources pays for them once. Where two sources cannot be compiled together,
-because both define a name, their batch is split.
+that includes a folder's sources pays for them once.
 
 usage: clang_tidy_in_batches.py BUILD_DIR [PATH...]
 """
@@ -19,7 +18,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-LARGEST_BATCH = 24
 
 Flags = tuple[str, ...]
 
@@ -27,31 +25,31 @@ Flags = tuple[str, ...]
 def flags_of(command: str) -> Flags:
     """Those of parsing and warnings, without GCC's own or those of precompiled headers."""
     words = shlex.split(command.replace("-isystem ", "-isystem"))
-    wanted = re.compile("-(I|D|isystem|std=|W(?!invalid-pch|no-restrict))")
+    wanted = re.compile("-(I|D|isystem|std=|W(?!invalid-pch|no-restrict|no-subobject))")
     return tuple(filter(wanted.match, words))
 
 
+def sources_in(unit: Path) -> list[Path]:
+    if unit.parent.name != "Unity":
+        return [unit]
+    return [Path(name) for name in re.findall('#include "(.*)"', unit.read_text())]
+
+
 def find_batches(build: Path, paths: list[Path]) -> list[tuple[Flags, list[Path]]]:
-    groups: dict[tuple[Path, Flags], list[Path]] = defaultdict(list)
+    groups: dict[tuple[Path, str, Flags], list[Path]] = defaultdict(list)
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        source = Path(entry["file"]).resolve()
-        if not source.is_relative_to(build) and any(source.is_relative_to(p) for p in paths):
-            groups[source.parent, flags_of(entry["command"])].append(source)
-    return [
-        (flags, sources[start : start + LARGEST_BATCH])
-        for (_, flags), sources in groups.items()
-        for start in range(0, len(sources), LARGEST_BATCH)
-    ]
+        target = re.findall(r"CMakeFiles/(\w+)\.dir", entry["command"])[-1]
+        for source in (each.resolve() for each in sources_in(Path(entry["file"]))):
+            wanted = not source.is_relative_to(build) and any(map(source.is_relative_to, paths))
+            if wanted and source.suffix == ".cc":
+                groups[source.parent, target, flags_of(entry["command"])].append(source)
+    return [(flags, sources) for (_, _, flags), sources in groups.items()]
 
 
 def findings(flags: Flags, sources: list[Path]) -> str:
     with tempfile.TemporaryDirectory() as folder:
         batch = Path(folder, "batch.cc")
         batch.write_text("".join(f'#include "{source}"\n' for source in sources))
-        parse = ["clang++-19", "-fsyntax-only", "-w", *flags, str(batch)]
-        if len(sources) > 1 and subprocess.run(parse, capture_output=True).returncode != 0:
-            half = len(sources) // 2
-            return findings(flags, sources[:half]) + findings(flags, sources[half:])
         tidy = ["clang-tidy-19", "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
         done = subprocess.run([*tidy, str(batch), "--", *flags], capture_output=True, text=True)
         return "" if done.returncode == 0 else done.stdout + done.stderr
