@@ -12,6 +12,7 @@
 #include "ir/meta_op_table.h"
 #include "ir/shapes.h"
 #include "kernel/lowering.h"
+#include "passes/integer_products.h"
 #include "passes/passes.h"
 #include "passes/random_keys.h"
 #include "render/render.h"
@@ -195,7 +196,8 @@ Plan MakePlan(const Graph& source, const Machine& machine, const CompileOptions&
               Listing* listing) {
   const Target target = TargetOf(machine);
   const std::optional<Graph> keyed = WithFixedRandomKeys(source, options.seed, target);
-  const Graph graph = ExpandToRun(keyed ? *keyed : source, target, options);
+  Graph graph = ExpandToRun(keyed ? *keyed : source, target, options);
+  if (machine.language == Language::kC) graph = WithIntegerProducts(std::move(graph), target);
   if (listing != nullptr && listing->level == IrLevel::kFused)
     listing->text = PrintXir(Fuse(graph, {}));
   Plan plan{.machine = machine, .output_names = graph.output_names};

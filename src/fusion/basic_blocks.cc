@@ -24,7 +24,8 @@ bool IsBarrier(const Graph& graph, const Operation& node) {
 ValueFacts::ValueFacts(const Graph& graph)
     : use_counts_(graph.values.size()),
       constants_(graph.values.size()),
-      follows_from_constants_(graph.values.size()) {
+      follows_from_constants_(graph.values.size()),
+      origins_(graph.values.size()) {
   for (const ValueId root : Roots(graph)) ++use_counts_[root];
   for (const Operation& node : graph.body.nodes)
     ForEachUse(node, [&](ValueId id) { ++use_counts_[id]; });
@@ -35,7 +36,32 @@ ValueFacts::ValueFacts(const Graph& graph)
     for (const ValueId operand : node.operands)
       constant = constant && follows_from_constants_[operand];
     for (const ValueId result : node.results) follows_from_constants_[result] = constant;
+    if (constant) origins_[node.results.front()] = OriginOf(graph, node);
   });
+}
+
+ValueFacts::Origin ValueFacts::OriginOf(const Graph& graph, const Operation& node) const {
+  constexpr int kMostOps = 16;
+  const TensorType& type = graph.type(node.results.front());
+  if (!type.is_known() || !IsNumeric(type.dtype)) return {};
+  const auto elements = static_cast<double>(Product(*type.shape).min());
+  const Origin stored{elements * static_cast<double>(ByteSize(type.dtype))};
+  if (node.op == kConstantOp) return stored;
+  const OpClass op_class = InfoOf(*MetaOpNamed(node.op)).op_class;
+  if (op_class == OpClass::kView) {
+    const Origin& whole = origins_[node.operands.front()];
+    return {std::min(whole.bytes, stored.bytes), whole.ops};
+  }
+  if (op_class != OpClass::kElementwise || elements < kFewestNarrowElements) return stored;
+  Origin origin{0, 1};
+  for (const ValueId operand : std::set(node.operands.begin(), node.operands.end())) {
+    origin.bytes += origins_[operand].bytes;
+    origin.ops += origins_[operand].ops;
+  }
+  // With less than a bit for each element, it is a table that a formula fills.
+  const bool is_weight = origin.bytes >= elements / 8;
+  return is_weight && origin.bytes <= 0.75 * stored.bytes && origin.ops <= kMostOps ? origin
+                                                                                    : stored;
 }
 
 std::vector<ValueId> ValueFacts::Escaping(const BasicBlock& run) const {

@@ -2,6 +2,7 @@
 #ifndef EXPANDER_FUSION_BASIC_BLOCKS_H_
 #define EXPANDER_FUSION_BASIC_BLOCKS_H_
 
+#include <cstdint>
 #include <vector>
 
 #include "expander/graph.h"
@@ -16,6 +17,9 @@ struct BasicBlock {
 };
 std::vector<BasicBlock> SplitAtBarriers(const Graph& graph, const Block& block);
 
+// A weight with fewer elements is not worth keeping narrow.
+inline constexpr int64_t kFewestNarrowElements = 1 << 14;
+
 class ValueFacts {
  public:
   // `graph` is typed, and must outlive this.
@@ -26,12 +30,24 @@ class ValueFacts {
   // The tensor of a `Constant` node, else null.
   const Attr* ConstantOf(ValueId id) const { return constants_[id]; }
   bool FollowsFromConstants(ValueId id) const { return follows_from_constants_[id]; }
+  // Whether a few element-wise ops make it of constants that take much less memory, as they do a
+  // dequantised weight.
+  bool IsWidenedWeight(ValueId id) const { return origins_[id].ops > 0; }
 
  private:
+  // What a constant is made of, if it is not stored.
+  struct Origin {
+    double bytes = 0;
+    int ops = 0;
+  };
+
+  Origin OriginOf(const Graph& graph, const Operation& node) const;
+
   // By value.
   std::vector<int> use_counts_;
   std::vector<const Attr*> constants_;
   std::vector<bool> follows_from_constants_;
+  std::vector<Origin> origins_;
 };
 
 }  // namespace expander

@@ -133,8 +133,9 @@ class Fuser {
     for (const size_t reader : readers) nests_[reader].SplitAxesFor(id);
     if (chained_.contains(&node) || ChainsRepeat(node, readers)) return Inline(node, readers);
     const bool may_inline = !in_memory_.contains(id) && MayInline(node, readers);
-    const bool repeatable = may_inline && (IsFree(node) || ancestries_[id].cost <= kCheapOps);
-    if (repeatable && (IsFree(node) || readers.size() > 1)) return Inline(node, readers);
+    const bool is_free = IsFree(node) || facts_.IsWidenedWeight(id);
+    const bool repeatable = may_inline && (is_free || ancestries_[id].cost <= kCheapOps);
+    if (repeatable && (is_free || readers.size() > 1)) return Inline(node, readers);
 
     // A nest made later runs earlier.
     const std::string obstacle =
@@ -153,8 +154,24 @@ class Fuser {
   bool IsFree(const Operation& node) const {
     if (OpOf(node) != MetaOp::Cast) return ClassOf(node) != OpClass::kElementwise;
     const DType from = graph_.type(node.operands.front()).dtype;
-    return graph_.type(node.results.front()).dtype == DType::kF32 && BitWidth(from) == 16 &&
-           IsFloat(from);
+    return WidensBytes(node) || (graph_.type(node.results.front()).dtype == DType::kF32 &&
+                                 BitWidth(from) == 16 && IsFloat(from));
+  }
+
+  bool WidensBytes(const Operation& node) const {
+    if (OpOf(node) != MetaOp::Cast) return false;
+    const DType from = graph_.type(node.operands.front()).dtype;
+    return graph_.type(node.results.front()).dtype == DType::kI32 &&
+           (from == DType::kU8 || from == DType::kI8);
+  }
+
+  // A narrow weight is widened by the products and the look-ups that read it. Any other arithmetic
+  // on constants runs once.
+  bool MayInlineAt(const Operation& node, const LoopNest& nest, const Read& read) const {
+    const ValueId id = node.results.front();
+    if (facts_.IsWidenedWeight(id) && (read.feeds_product || read.repeats)) return true;
+    if (read.feeds_product) return ClassOf(node) == OpClass::kView || WidensBytes(node);
+    return !facts_.FollowsFromConstants(id) || nest.constant || IsFree(node);
   }
 
   bool HasRoom(const LoopNest& nest, const Operation& node) const {
@@ -204,9 +221,8 @@ class Fuser {
     const ValueId id = node.results.front();
     return std::ranges::all_of(readers, [&](size_t reader) {
       LoopNest& nest = nests_[reader];
-      if (facts_.FollowsFromConstants(id) && !nest.constant && !IsFree(node)) return false;
       return CanInline(node, nest) && std::ranges::all_of(nest.reads[id], [&](const Read& read) {
-               return !read.feeds_product || ClassOf(node) == OpClass::kView;
+               return MayInlineAt(node, nest, read);
              });
     });
   }

@@ -92,6 +92,9 @@ InstrId KernelBuilder::Cast(InstrId value, DType from, DType to) {
     return Select(value, number(1), number(0));
   }
   if (IsFloat(from) && !IsFloat(to)) return FloatToInt(value, to);
+  // Most machines convert only signed integers in one instruction.
+  if (IsInteger(from) && BitWidth(from) < 32 && IsFloat(to))
+    value = Convert(MetaOp::Cast, value, DType::kI32);
   return Narrow(Convert(MetaOp::Cast, value, ValueTypeOf(to)), to);
 }
 

@@ -25,7 +25,8 @@ std::string_view NameOf(Intrinsic intrinsic) {
        "reduce_lanes",      "transpose",       "masked_load",  "masked_load_even",
        "masked_store",      "streaming_store", "store_fence",  "prefetch",
        "prefetch_to_write", "round_to_f16",    "pack_halves",  "low_half",
-       "high_half",         "divide_tame",     "multiply_add", "matrix_load",
+       "high_half",         "divide_tame",     "multiply_add", "rarely",
+       "look_up",           "splat_bytes",     "dot_bytes",    "matrix_load",
        "matrix_store",      "shuffle_xor",     "sync_group",   "report_fault"});
   static_assert(kNames.size() == static_cast<size_t>(Intrinsic::kReportFault) + 1);
   return kNames[static_cast<size_t>(intrinsic)];

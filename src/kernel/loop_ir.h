@@ -78,11 +78,18 @@ enum class Intrinsic {
   kHighHalf,         // The same.
   kTameDivide,       // (f32, f32), both far from 0 and from infinity
   kMultiplyAdd,      // (a, b, c): a*b + c, rounded once or twice; or the same of matrices
-  kMatrixLoad,       // (matrix, array, first, stride, whether it lies by columns)
-  kMatrixStore,      // The same.
-  kShuffleXor,       // (u32, bit): the value in the thread whose number differs by that bit
-  kBarrier,          // (): waits for the workgroup, and for its writes to shared memory
-  kReportFault,      // (number in `Launch::checks`, i64 index)
+  kRarely,           // (bool), which is mostly false
+  kLookUp,           // (table, i32 vector): lanes of the table, by the low bits that can count them
+  kSplatBytes,       // (element): the four bytes from it on, in each i32 lane
+  // (a, b, c): c plus the four products of a's unsigned bytes and b's signed ones, in each i32
+  // lane.
+  // See `InstructionSet::ByteDot` for what some machines need of b.
+  kDotBytes,
+  kMatrixLoad,   // (matrix, array, first, stride, whether it lies by columns)
+  kMatrixStore,  // The same.
+  kShuffleXor,   // (u32, bit): the value in the thread whose number differs by that bit
+  kBarrier,      // (): waits for the workgroup, and for its writes to shared memory
+  kReportFault,  // (number in `Launch::checks`, i64 index)
 };
 std::string_view NameOf(Intrinsic intrinsic);
 

@@ -18,10 +18,23 @@ void AddStore(Kernel& kernel, InstrId value, const KernelBuffer& buffer, const S
 // Those for which `which` holds, or all.
 void DropStores(Kernel& kernel, const std::function<bool(InstrId)>& which = {});
 
+// How a value lies in a temporary: its parallel axes, then its reduced ones.
+struct Packing {
+  // This axis lies innermost instead; with a `width`, in panels that are padded.
+  std::optional<size_t> inner;
+  int64_t width = 0;
+  // Axes along which the value is repeated, if it does not vary.
+  AxisSet repeated = 0;
+  // A dtype that holds every value. By default the value's own.
+  std::optional<DType> storage;
+  // So many neighbours along the kernel's last axis share an element, the first in the low bits.
+  // The load then gives that whole element.
+  int fields = 1;
+};
+
 // Returns a kernel that writes the value `id` to a temporary, and makes `kernel` load it from
-// there. The axis `inner` lies innermost; with a `width`, in panels that are padded with zeros.
-Kernel Pack(Kernel& kernel, InstrId id, std::optional<size_t> inner, int64_t width,
-            Buffers& buffers);
+// there.
+Kernel Pack(Kernel& kernel, InstrId id, const Packing& packing, Buffers& buffers);
 
 }  // namespace expander
 

@@ -63,7 +63,7 @@ bool ValueRanges::IsIdleClamp(const Instr& instr) const {
   const Range& value = ranges_[instr.operands[0]];
   const Range& limit = ranges_[instr.operands[1]];
   return kernel_[instr.operands[1]].kind == Instr::Kind::kConstant &&
-         (instr.op == Minimum ? value.high < limit.low : value.low > limit.high);
+         (instr.op == Minimum ? value.high <= limit.low : value.low >= limit.high);
 }
 
 bool ValueRanges::IsTameQuotient(const Instr& instr) const {

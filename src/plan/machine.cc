@@ -1,6 +1,11 @@
 #include "plan/machine.h"
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "support/environment.h"
@@ -22,10 +27,20 @@ std::vector<Level> Levels() {
   const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
   const bool avx512 = __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
                       __builtin_cpu_supports("avx512dq");
+  using Dot = InstructionSet::ByteDot;
+  // Some compilers have no name for AVX-VNNI.
+  std::array<unsigned, 4> leaf{};
+  __get_cpuid_count(7, 1, leaf.data(), &leaf[1], &leaf[2], &leaf[3]);
+  const bool vnni256 = avx2 && (leaf[0] & 1U << 4) != 0;
+  const bool vnni512 = avx512 && __builtin_cpu_supports("avx512vnni");
+  const std::vector<std::string> haswell = {"-march=haswell"};
+  const std::vector<std::string> skylake = {"-march=skylake-avx512", "-mprefer-vector-width=512"};
   return {
       {{}, true},
-      {{kAvx2, 32, 16, {"-march=haswell"}, "avx2"}, avx2},
-      {{kAvx512, 64, 32, {"-march=skylake-avx512", "-mprefer-vector-width=512"}, "avx512"}, avx512},
+      {{kAvx2, 32, 16, haswell, "avx2", Dot::kSaturating}, avx2},
+      {{kAvx2, 32, 16, haswell, "avx2-vnni", Dot::kVnni}, vnni256},
+      {{kAvx512, 64, 32, skylake, "avx512", Dot::kSaturating}, avx512},
+      {{kAvx512, 64, 32, skylake, "avx512-vnni", Dot::kVnni}, vnni512},
   };
 #else
   return {{{.registers = 32}, true}};

@@ -35,6 +35,9 @@ namespace expander {
 
 struct InstructionSet {
   enum class Family { kPortable, kAvx2, kAvx512 };
+  // How unsigned bytes are multiplied by signed ones. `kSaturating` adds neighbouring products in
+  // 16 bits, so the schedule must keep their sum within that. The others are exact for all bytes.
+  enum class ByteDot { kPortable, kSaturating, kVnni };
 
   Family family = Family::kPortable;
   int vector_bytes = 16;
@@ -42,6 +45,7 @@ struct InstructionSet {
   std::vector<std::string> machine_flags;
   // Of the level. Saved plans hold it, so what a name stands for never changes.
   std::string name = "portable";
+  ByteDot byte_dot = ByteDot::kPortable;
 
   // The highest level that `RunsHere`.
   static InstructionSet OfHost();

@@ -79,6 +79,14 @@ class CDialect final : public CArithmetic {
       }
       case Intrinsic::kTameDivide:
         return Apply({MetaOp::Div, type.dtype, type.dtype, x, type.lanes});
+      case Intrinsic::kRarely:
+        return Text("__builtin_expect(", x[0], ", 0)");
+      case Intrinsic::kLookUp:
+        return LookUp(type, x);
+      case Intrinsic::kSplatBytes:
+        return SplatBytes(type, {"&" + x[0]});
+      case Intrinsic::kDotBytes:
+        return DotBytes(type, x);
       case Intrinsic::kReportFault:
         return Text("fault[0] = ", x[0], " + 1, fault[1] = ", x[1]);
       default:
@@ -177,6 +185,56 @@ class CDialect final : public CArithmetic {
                AtP(type), R"() : "v"(a)); else )");
       return Text("(", Unaligned(type.dtype), "* p, ", Type(type), " a) { ",
                   isa_.is_x86() && type.bytes() >= 16 ? bypass : "", AtP(type), " = a; }");
+    });
+  }
+
+  std::string LookUp(const ExprType& type, const Texts& operands) {
+    return Function(Type(type), "look_up_" + Type(type), operands, [&] {
+      return Text("(", Type(type), " table, ", Type({DType::kI32, type.lanes}), " at) { ",
+                  Type(type), " r; ",
+                  isa_.is_x86()
+                      ? R"(__asm__("vpermps %1, %2, %0" : "=v"(r) : "v"(table), "v"(at));)"
+                      : Text("for (int l = 0; l < ", type.lanes, "; ++l) r[l] = table[at[l] & ",
+                             type.lanes - 1, "];"),
+                  " return r; }");
+    });
+  }
+
+  // As an instruction, so that the compiler does not keep the bytes for a later use in a register
+  // that the sums need.
+  std::string SplatBytes(const ExprType& type, const Texts& operands) {
+    return Function(Type(type), "splat_bytes_" + Type(type), operands, [&] {
+      const std::string word = Text("*(const ", Unaligned(type.dtype), "*)p");
+      if (type.lanes == 1) return Text("(const u8* p) { return ", word, "; }");
+      if (!isa_.is_x86()) return Text("(const u8* p) { return ", Splat(type, word), "; }");
+      return Text("(const u8* p) { ", Type(type),
+                  R"( r; __asm__("vpbroadcastd %1, %0" : "=v"(r) : "m"()", word, ")); return r; }");
+    });
+  }
+
+  std::string DotBytes(const ExprType& type, const Texts& operands) {
+    const std::string name = Type(type);
+    return Function(name, "dot_bytes_" + name, operands, [&] {
+      const std::string head = Text("(", name, " a, ", name, " b, ", name, " c) {\n  ");
+      if (isa_.byte_dot == InstructionSet::ByteDot::kVnni) {
+        const bool evex = isa_.family == InstructionSet::Family::kAvx512;
+        return Text(head, "__asm__(\"", evex ? "" : "%{vex%} ",
+                    R"(vpdpbusd %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));)", "\n  return c;\n}");
+      }
+      if (isa_.byte_dot == InstructionSet::ByteDot::kSaturating) {
+        return Text(head, name, " t, ones = ", Splat(type, "0x10001"), ";\n  ",
+                    R"(__asm__("vpmaddubsw %3, %2, %1; vpmaddwd %4, %1, %1; vpaddd %1, %0, %0")",
+                    R"( : "+v"(c), "=&v"(t) : "v"(a), "v"(b), "v"(ones));)", "\n  return c;\n}");
+      }
+      // A product of two bytes fits 16 bits.
+      const std::string half = Type({DType::kI16, 2 * type.lanes});
+      const std::string bits = Type({DType::kU16, 2 * type.lanes});
+      const std::string word = Type({DType::kU32, type.lanes});
+      return Text(head, bits, " x = (", bits, ")a, y = (", bits, ")b;\n  ", word, " even = (", word,
+                  ")((", half, ")(x & 255) * ((", half, ")(y << 8) >> 8));\n  ", word, " odd = (",
+                  word, ")((", half, ")(x >> 8) * ((", half, ")y >> 8));\n  return (", name, ")((",
+                  word, ")c + (", word, ")(((", name, ")(even << 16) >> 16) + ((", name,
+                  ")even >> 16) + ((", name, ")(odd << 16) >> 16) + ((", name, ")odd >> 16)));\n}");
     });
   }
 

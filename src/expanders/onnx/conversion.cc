@@ -2,6 +2,7 @@
 #include <string_view>
 
 #include "expander/ir_builder.h"
+#include "expanders/onnx/blocks.h"
 #include "expanders/onnx/operands.h"
 #include "expanders/support/axes.h"
 
@@ -68,7 +69,7 @@ NodePtr Spread(const IrBuilder* ib, size_t i) {
 
   const NodePtr blocks = WithShape(ib, values, "a blocked scale and zero point",
                                    ShapeWith(x, axis, CeilDiv(x->dim(axis), block)));
-  return ib->Gather(blocks, ib->Iota(x->dim(axis)) / block, axis);
+  return RepeatedInBlocks(ib, blocks, axis, block, x->dim(axis));
 }
 
 void RequireZeroPointOf(const IrBuilder* ib, DType dtype) {

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "expander/ir_builder.h"
+#include "expanders/onnx/blocks.h"
 #include "expanders/support/axes.h"
 #include "expanders/support/conventions.h"
 
@@ -46,8 +47,7 @@ REG_EXPANDER_FUNC("com.microsoft.MatMulNBits")
       const auto per_weight = [&](const NodePtr& per_block) {
         const auto values = ib->Reshape(ib->Cast(per_block, dtype), {n, blocks});
         if (ib->has_input(4)) return ib->Gather(values, ib->Slice(ib->input(4), 0, 0, k), 1);
-        const auto spread = ib->BroadcastTo(ib->Unsqueeze(values, 2), {n, blocks, block});
-        return ib->Slice(ib->Reshape(spread, {n, blocks * block}), 1, 0, k);
+        return RepeatedInBlocks(ib, values, 1, block.constant(), k);
       };
       auto zeros = ib->Scalar(1 << (bits - 1), dtype);
       if (ib->has_input(3)) {

@@ -68,20 +68,27 @@ std::optional<size_t> CheapestAxis(const Kernel& kernel, AxisSet candidates, Ins
   return best;
 }
 
-bool IsPlainLoad(const Kernel& kernel, const Instr& load) {
-  return load.kind == Kind::kLoad && load.guards.empty() &&
-         kernel.buffers[load.buffer].dtype == load.dtype &&
-         std::ranges::all_of(kernel.axes, [&](const Axis& axis) {
-           return StrideOf(load.offset, axis.index).has_value();
-         });
+// The second operand is the one that is packed. So a weight that must be widened goes there, if it
+// is multiplied by a single vector.
+void PutNarrowWeightSecond(Kernel& kernel, const Buffers& buffers) {
+  std::vector<InstrId>& operands = kernel.instrs[kernel.FindDot()].operands;
+  const Instr& a = kernel[operands[0]];
+  const bool is_wide = a.kind == Kind::kLoad && kernel.buffers[a.buffer].dtype == a.dtype;
+  if (is_wide || !IsFloat(a.dtype) || !IsConstant(kernel, operands[0], buffers) ||
+      (kernel.parallel_axes() & kernel[operands[1]].axes) != 0)
+    return;
+  std::swap(operands[0], operands[1]);
+  Tidy(kernel);
 }
 
-bool IsConstant(const Kernel& kernel, InstrId value, const Buffers& buffers) {
-  const auto constant = [&](InstrId id) {
-    return kernel[id].buffer < 0 || buffers[kernel.buffers[kernel[id].buffer].id].constant;
-  };
-  return std::ranges::all_of(Needed(kernel, {value}), constant) &&
-         kernel.CountOf(kernel[value].axes).is_constant();
+// A large weight that meets a single row is read once, so it needs no second copy if it lies along
+// the sum. It may be a table of embeddings as well.
+bool IsBetterLeftInPlace(const Kernel& kernel, const Instr& weight) {
+  constexpr int64_t kLargeWeight = 1 << 22;
+  return weight.kind == Kind::kLoad && IsFloat(weight.dtype) &&
+         kernel.CountOf(kernel.parallel_axes() & ~weight.axes).max() <= 1 &&
+         kernel.CountOf(weight.axes).min() >= kLargeWeight &&
+         StrideOf(weight.offset, kernel.axes.back().index) == 1;
 }
 
 LoopKernel GeneralNest(const Kernel& kernel, const InstructionSet& isa) {
@@ -96,35 +103,30 @@ LoopKernel GeneralNest(const Kernel& kernel, const InstructionSet& isa) {
 
 std::vector<LoopKernel> ScheduleForCpu(Kernel kernel, Buffers& buffers, const InstructionSet& isa,
                                        int threads) {
-  const AxisSet parallel = kernel.parallel_axes();
-  if (kernel.CountOf(parallel) == 0) return {};
+  if (kernel.CountOf(kernel.parallel_axes()) == 0) return {};
   std::vector<LoopKernel> nests;
-  const auto pack = [&](InstrId id, std::optional<size_t> inner, int64_t width) {
-    nests.push_back(GeneralNest(Pack(kernel, id, inner, width, buffers), isa));
-  };
-  if (const InstrId dot = kernel.FindDot(); dot >= 0) {
+  if (kernel.FindDot() >= 0) {
+    PutNarrowWeightSecond(kernel, buffers);
+    const AxisSet parallel = kernel.parallel_axes();
+    const InstrId dot = kernel.FindDot();
     const InstrId a = kernel[dot].operands[0];
     const InstrId b = kernel[dot].operands[1];
-    const bool constant = IsConstant(kernel, b, buffers);
+    const bool constant = IsConstant(kernel, b, buffers) && !IsBetterLeftInPlace(kernel, kernel[b]);
     const std::optional<size_t> columns =
         CheapestAxis(kernel, parallel & kernel[b].axes & ~kernel[a].axes, b, isa);
     // Packing a second operand that changes costs as much as using it for a few rows.
     const bool pays = constant || kernel.CountOf(parallel & ~kernel[b].axes).max() > 2;
     if (columns && pays && kernel.axes[*columns].extent.max() > 2) {
-      const Axis column = kernel.axes[*columns];
-      const int lanes = LanesFor(kernel, *columns, isa);
-      if (!IsPlainLoad(kernel, kernel[a])) pack(a, {}, 0);
-      pack(b, columns, int64_t{TileFor(column.extent, lanes, isa).vectors} * lanes);
-      Tidy(kernel);
-      const size_t axis =
-          std::ranges::find(kernel.axes, column.index, &Axis::index) - kernel.axes.begin();
-      nests.push_back(ProductNest(kernel, axis, constant, threads, isa));
+      std::vector<Kernel> packers;
+      const Panels panels = PackOperands(kernel, *columns, isa, buffers, packers);
+      for (const Kernel& packer : packers) nests.push_back(GeneralNest(packer, isa));
+      nests.push_back(ProductNest(kernel, panels, threads, isa));
       return nests;
     }
     const std::optional<size_t> lane_axis =
         CheapestAxis(kernel, kernel.all_axes(), constant ? b : -1, isa);
     if (constant && lane_axis && (kernel[b].axes & AxisBit(*lane_axis)) != 0 && a != b) {
-      pack(b, lane_axis, 0);
+      nests.push_back(GeneralNest(Pack(kernel, b, {.inner = lane_axis}, buffers), isa));
       Tidy(kernel);
     }
   }

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "kernel/chain.h"
+#include "schedule/cpu/panels.h"
 #include "schedule/cpu/vector_builder.h"
 
 namespace expander {
@@ -15,15 +16,8 @@ namespace expander {
 LoopKernel StripNest(const Kernel& kernel, std::optional<size_t> lane_axis,
                      const InstructionSet& isa);
 
-// A dot product's register tile: rows of the first operand by vectors of the second.
-struct TileShape {
-  int rows;
-  int vectors;
-};
-TileShape TileFor(const SymInt& columns, int lanes, const InstructionSet& isa);
-// A kernel whose dot product has plain loads as operands: the first without `column_axis`, the
-// second packed in panels of the tile's width, each with the reduced axes in order.
-LoopKernel ProductNest(const Kernel& kernel, size_t column_axis, bool prefetch, int threads,
+// A kernel with a dot product, after `PackOperands`.
+LoopKernel ProductNest(const Kernel& kernel, const Panels& panels, int threads,
                        const InstructionSet& isa);
 
 LoopKernel ChainNest(const Chain& chain, int threads, const InstructionSet& isa);

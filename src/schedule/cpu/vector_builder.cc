@@ -56,7 +56,28 @@ void VectorBuilder::Prefetch(const Instr& access, const SymInt& offset, int64_t 
   });
 }
 
+// The layers of a quantised model differ only in their scales and zero points. Those are not known
+// apart from other numbers here, but a formula's mostly go into an Fma or a clamp.
+void VectorBuilder::PassScalesAsArguments() {
+  const auto is_quantized = [](const KernelBuffer& buffer) {
+    return buffer.dtype == DType::kU8 || buffer.dtype == DType::kI8 || buffer.dtype == DType::kI32;
+  };
+  if (std::ranges::none_of(kernel_.buffers, is_quantized)) return;
+  using enum MetaOp;
+  std::vector<bool> fixed(kernel_.size());
+  for (const Instr& instr : kernel_.instrs) {
+    const bool scales = instr.op == Add || instr.op == Sub || instr.op == Mul || instr.op == Div;
+    for (const InstrId id : instr.operands) fixed[id] = fixed[id] || !scales;
+  }
+  for (const InstrId id : kernel_.AllOf(Kind::kConstant)) {
+    if (fixed[id] || kernel_[id].dtype != DType::kF32) continue;
+    const Expr bits = Converted(Argument(static_cast<int64_t>(kernel_[id].bits)), DType::kU32);
+    Bind(id, Let(Text("v", id), Converted(bits, DType::kF32, Bitcast)));
+  }
+}
+
 LoopKernel VectorBuilder::Finish(const std::vector<Axis>& items, Body body) {
+  PassScalesAsArguments();
   for (InstrId id = 0; id < kernel_.size(); ++id) {
     const Instr& instr = kernel_[id];
     const bool ready = std::ranges::all_of(instr.operands, [&](InstrId x) { return Knows(x); });
@@ -69,6 +90,7 @@ LoopKernel VectorBuilder::Finish(const std::vector<Axis>& items, Body body) {
     if (digits == 0) return;
     const Expr index = items[digits - 1].index;
     Assign(index, index + 1);
+    if (digits == 1) return;
     If(index >= items[digits - 1].extent, [&] {
       Assign(index, 0);
       count(digits - 1);
@@ -141,6 +163,21 @@ Expr VectorBuilder::MergeLanes(const Instr& reduction, const std::vector<Expr>& 
                {totals.front()},
                reduction.op,
                Intrinsic::kReduceLanes});
+}
+
+Expr VectorBuilder::VectorOf(InstrId root, std::map<InstrId, Expr>& known) {
+  for (const auto& [id, vector] : known) vectors_[{id, 0}] = vector;
+  const auto at_hand = [&](InstrId id) { return known.contains(id) || Knows(id); };
+  for (const InstrId id : Needed(kernel_, {root}, at_hand)) {
+    if (at_hand(id)) continue;
+    if (IsVector(id)) {
+      EmitVector(id, 0);
+      known[id] = Operand(id, 0);
+    } else {
+      Emit(id);
+    }
+  }
+  return Operand(root, 0);
 }
 
 SymInt VectorBuilder::Shifted(const SymInt& value, const SymInt& by) const {

@@ -63,6 +63,8 @@ class VectorBuilder : public BodyBuilder {
                   const std::vector<Output>& outputs = {});
   // The result of a reduction along the lanes, from its interleaved totals, which it overwrites.
   Expr MergeLanes(const Instr& reduction, const std::vector<Expr>& totals);
+  // One vector of `root`, from scalars and the `known` vectors, to which it adds.
+  Expr VectorOf(InstrId root, std::map<InstrId, Expr>& known);
   // Ends the kernel with its loop over the work items, which are the points of `items`.
   LoopKernel Finish(const std::vector<Axis>& items, Body body);
 
@@ -76,6 +78,7 @@ class VectorBuilder : public BodyBuilder {
     bool all = true;
   };
 
+  void PassScalesAsArguments();
   SymInt Shifted(const SymInt& value, const SymInt& by) const;
   Expr Operand(InstrId id, int copy) const;
   std::optional<SymInt> LaneStride(const Instr& instr, const SymInt& value) const;
