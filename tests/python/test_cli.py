@@ -93,7 +93,7 @@ def test_bad_input_is_status_1(tmp_path, arguments, message):
 def test_reports_leave_standard_output_a_graph_that_parses(tmp_path):
     flags = ["--stats", "--explain", "--print-after-all", "--provenance"]
     done = expander("expand", SOFTMAX, *flags)
-    assert re.findall(r"# after (\w+)", done.stderr) == ["expand", "simplify"]
+    assert re.findall(r"# after (\w+)", done.stderr) == ["raise", "expand", "simplify"]
     assert re.search(r"^Softmax +1 +0$", done.stderr, re.MULTILINE)
     assert re.search(r"Exp\(.*# .*Softmax", done.stdout)
     again = expander("expand", write_model(tmp_path, done.stdout)).stdout
