@@ -6,10 +6,12 @@ include(CMakeDependentOption)
 option(EXPANDER_WITH_ONNX "Build expander::onnx (needs protobuf)" ON)
 option(EXPANDER_WITH_TORCH "Build expander::torch (needs minizip)" ON)
 option(EXPANDER_WITH_RUNTIME "Build expander::runtime" ON)
+cmake_dependent_option(EXPANDER_WITH_C_RUNTIME "Build expander::c, which runs saved plans" ON
+                       EXPANDER_WITH_RUNTIME OFF)
 cmake_dependent_option(EXPANDER_BUILD_CLI "Build the program" ${PROJECT_IS_TOP_LEVEL}
                        "EXPANDER_WITH_ONNX;EXPANDER_WITH_TORCH;EXPANDER_WITH_RUNTIME" OFF)
 cmake_dependent_option(EXPANDER_BUILD_TESTS "Build the tests and examples" ON
-                       EXPANDER_BUILD_CLI OFF)
+                       "EXPANDER_BUILD_CLI;EXPANDER_WITH_C_RUNTIME" OFF)
 cmake_dependent_option(EXPANDER_BUILD_PYTHON "Build the Python package (needs nanobind)" OFF
                        EXPANDER_BUILD_CLI OFF)
 option(EXPANDER_INSTALL "Add the rules that install and package" ${PROJECT_IS_TOP_LEVEL})
@@ -50,6 +52,9 @@ if(EXPANDER_WITH_TORCH)
 endif()
 if(EXPANDER_WITH_RUNTIME)
   add_subdirectory(src/runtime)
+endif()
+if(EXPANDER_WITH_C_RUNTIME)
+  add_subdirectory(src/c_api)
 endif()
 if(EXPANDER_BUILD_CLI)
   add_subdirectory(src/cli)

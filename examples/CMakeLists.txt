@@ -28,6 +28,19 @@ if(TARGET expander::runtime)
   add_test(NAME run_model COMMAND run_model ${CMAKE_CURRENT_SOURCE_DIR}/transformer.xir)
 endif()
 
+if(TARGET expander::c)
+  add_executable(run_plan run_plan.c)
+  target_link_libraries(run_plan PRIVATE expander::c)
+endif()
+if(TARGET expander::c AND TARGET expander::cli)
+  add_test(NAME compile_plan COMMAND expander::cli compile ${CMAKE_CURRENT_SOURCE_DIR}/softmax.xir
+                                     -o softmax.xplan)
+  add_test(NAME run_plan COMMAND run_plan softmax.xplan batch=3)
+  set_tests_properties(compile_plan PROPERTIES FIXTURES_SETUP plan)
+  set_tests_properties(run_plan PROPERTIES FIXTURES_REQUIRED plan
+                       PASS_REGULAR_EXPRESSION "y .3, 768. 0.00130208")
+endif()
+
 option(EXPANDER_MLIR_EXAMPLE "Build the MLIR host where MLIR 19 is installed" ON)
 if(EXPANDER_MLIR_EXAMPLE)
   add_subdirectory(mlir_host)

@@ -11,6 +11,7 @@ set(needed
     libdlpack-dev=dlpack/dlpack.h
     libminizip-dev=minizip/unzip.h
     zlib1g-dev=zlib.h
+    libxxhash-dev=xxhash.h
     libonnx-dev=onnx/onnx_pb.h
     libprotobuf-dev=google/protobuf/message.h)
 if(NOT DEFINED EXPANDER_WITH_VULKAN OR EXPANDER_WITH_VULKAN)

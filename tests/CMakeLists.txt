@@ -13,7 +13,7 @@ target_compile_options(expander_tests PRIVATE -O0)
 target_link_libraries(expander_tests PRIVATE expander::core $<TARGET_NAME_IF_EXISTS:expander::onnx>
                                              $<TARGET_NAME_IF_EXISTS:expander::torch>
                                              $<TARGET_NAME_IF_EXISTS:expander::runtime>
-                                             GTest::gmock_main GTest::gmock)
+                                             expander::c GTest::gmock_main GTest::gmock)
 target_precompile_headers(expander_tests PRIVATE <expander/runtime.h> <gmock/gmock.h>)
 set_source_files_properties(testing/files.cc PROPERTIES
   COMPILE_DEFINITIONS EXPANDER_PROJECT_DIR="${PROJECT_SOURCE_DIR}")

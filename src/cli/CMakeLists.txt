@@ -3,6 +3,7 @@ find_package(nlohmann_json CONFIG REQUIRED)
 
 expander_sources(sources cli)
 add_executable(expander_cli ${sources})
+add_executable(expander::cli ALIAS expander_cli)
 set_target_properties(expander_cli PROPERTIES OUTPUT_NAME expander EXPORT_NAME cli)
 set_property(GLOBAL APPEND PROPERTY EXPANDER_INSTALLED_TARGETS expander_cli)
 expander_use_internals(expander_cli)

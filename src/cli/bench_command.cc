@@ -79,8 +79,8 @@ class BenchCommand : public Command {
   }
 
   bool Run() override {
-    const Model model = model_.Load(inputs_);
-    const Executable executable = backend_.Compile(model);
+    const Model model = model_.LoadToRun(backend_, inputs_, /*all_states=*/true);
+    const Runnable executable = backend_.Compile(model);
     absl::StatusOr<std::vector<double>> trial;
     const auto run = [&](const std::vector<Tensor>& inputs) {
       trial = executable.Time(inputs, 1);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <filesystem>
+#include <fstream>
 #include <memory>
 #include <system_error>
 
@@ -29,7 +30,17 @@ std::string ExtensionOf(const std::string& path) {
   return absl::AsciiStrToLower(std::filesystem::path(path).extension().string());
 }
 
+bool IsPlanFile(const std::string& path) {
+  if (ExtensionOf(path) == ".xplan") return true;
+  std::error_code ignored;
+  std::string start(6, '\0');
+  return std::filesystem::is_regular_file(path, ignored) &&
+         std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start)) &&
+         start == "\x89XPLAN";
+}
+
 Graph LoadGraph(const std::string& path) {
+  Require(!IsPlanFile(path), path, ": a plan holds no graph; only run, test and bench take one");
   if (ExtensionOf(path) == ".pt2") return ValueOrThrow(LoadPt2(path));
   if (ExtensionOf(path) != ".onnx") {
     const FileBytes file = LoadFile(path);

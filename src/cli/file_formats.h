@@ -13,6 +13,8 @@ namespace expander::cli {
 // In lower case, with its dot.
 std::string ExtensionOf(const std::string& path);
 
+bool IsPlanFile(const std::string& path);
+
 // `.xir`, `.onnx` or `.pt2`.
 Graph LoadGraph(const std::string& path);
 

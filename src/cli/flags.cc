@@ -73,6 +73,17 @@ Model ModelFlags::Load(std::vector<std::string> inputs) const {
   return model;
 }
 
+Model ModelFlags::LoadToRun(const BackendFlags& backend, const std::vector<std::string>& inputs,
+                            bool all_states) const {
+  if (!IsPlanFile(path_)) return Load(inputs);
+  if (!constants_.empty() || seed_ != 0)
+    throw UsageError("a plan is compiled already; give --const and --seed to expander compile");
+  Model model{.path = path_, .bindings = {.dims = dims_.Sizes()}, .plan = backend.LoadPlan(path_)};
+  model.graph = SignatureOf(model.plan->info(), all_states ? std::nullopt : std::optional(inputs));
+  for (const std::string& shape : shapes_) FixShape(shape, model.graph, model.bindings);
+  return model;
+}
+
 void BackendFlags::Declare(Options& options) {
   options.push_back({.names = "--backend",
                      .value = &name_,
@@ -95,14 +106,27 @@ CompileOptions BackendFlags::OptionsWith(const Bindings& bindings) const {
   return options;
 }
 
-Executable BackendFlags::Compile(const Model& model) const {
-  return model.Must(expander::Compile(model.graph, backend(), OptionsWith(model.bindings)));
+Runnable BackendFlags::Compile(const Model& model) const {
+  if (model.plan) return {*model.plan, model.graph, static_cast<int>(threads_)};
+  return {model.Must(expander::Compile(model.graph, backend(), OptionsWith(model.bindings))),
+          backend()};
 }
 
-void BackendFlags::AnnounceDevice(const Executable& executable) {
-  const bool is_gpu = backend() == Backend::kVulkan || backend() == Backend::kMetal;
+CompiledPlan BackendFlags::LoadPlan(const std::string& path) const {
+  if (!precision_.empty())
+    throw UsageError("a plan is compiled already; give --precision to expander compile");
+  CompiledPlan plan = ValueOrThrow(expander::LoadPlan(path, {.device = device_}));
+  const std::string_view own = kBackendNames[static_cast<size_t>(plan.info().backend)];
+  Require(name_.empty() || name_ == own, path, ": the plan is for the backend ", own, ", not ",
+          name_);
+  return plan;
+}
+
+void BackendFlags::AnnounceDevice(const Runnable& runnable) {
+  const bool is_gpu =
+      runnable.backend() == Backend::kVulkan || runnable.backend() == Backend::kMetal;
   if (is_gpu && !std::exchange(announced_, true)) {
-    fmt::print(stderr, "running on {}\n", executable.stats().device);
+    fmt::print(stderr, "running on {}\n", runnable.stats().device);
   }
 }
 

@@ -4,12 +4,13 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "cli/command.h"
-#include "expander/runtime.h"
+#include "cli/runnable.h"
 #include "support/status.h"
 
 namespace expander::cli {
@@ -28,6 +29,8 @@ struct Model {
   std::string path;
   Graph graph;
   Bindings bindings;
+  // For a saved plan. The graph is then only its signature.
+  std::optional<CompiledPlan> plan;
 
   // The value, or an error that starts with the model's path.
   template <typename T>
@@ -37,12 +40,17 @@ struct Model {
   }
 };
 
+class BackendFlags;
+
 // IN, --seed, --dim, --shape and --const
 class ModelFlags {
  public:
   void Declare(Options& options);
   // `inputs` are the arguments of --input, which may override defaults.
   Model Load(std::vector<std::string> inputs = {}) const;
+  // The same, but IN may be a saved plan. `all_states` is for a command that can draw their values.
+  Model LoadToRun(const BackendFlags& backend, const std::vector<std::string>& inputs,
+                  bool all_states = false) const;
 
  private:
   std::string path_;
@@ -56,19 +64,20 @@ class ModelFlags {
 class BackendFlags {
  public:
   void Declare(Options& options);
-  const std::string& name() const { return name_; }
-  Backend backend() const { return ValueOrThrow(BackendNamed(name_)); }
+  std::string name() const { return name_.empty() ? "cpu" : name_; }
+  Backend backend() const { return ValueOrThrow(BackendNamed(name())); }
   // These show a progress line when standard error is a terminal.
   CompileOptions OptionsWith(const Bindings& bindings) const;
-  Executable Compile(const Model& model) const;
+  Runnable Compile(const Model& model) const;
+  CompiledPlan LoadPlan(const std::string& path) const;
   // Names a GPU on standard error, once: it may not be the one that the user has in mind.
-  void AnnounceDevice(const Executable& executable);
+  void AnnounceDevice(const Runnable& runnable);
 
  private:
-  std::string name_ = "cpu";
+  std::string name_;
   int64_t threads_ = 0;
   std::string device_;
-  std::string precision_ = "f32";
+  std::string precision_;
   bool announced_ = false;
 };
 

@@ -33,9 +33,9 @@ class RunModelCommand : public Command {
   }
 
   bool Run() override {
-    const Model model = model_.Load(inputs_);
+    const Model model = model_.LoadToRun(backend_, inputs_);
     // First, since a model that cannot run is better refused by its op than by an input's file.
-    const Executable executable = backend_.Compile(model);
+    const Runnable executable = backend_.Compile(model);
     const std::vector<Tensor> inputs = LoadInputs(model.graph, model.bindings, inputs_);
     const std::vector<Tensor> results = model.Must(executable.Run(inputs));
     backend_.AnnounceDevice(executable);

@@ -33,7 +33,7 @@ std::optional<fs::path> FindFile(const fs::path& stem,
 }
 
 std::optional<fs::path> ModelIn(const fs::path& folder) {
-  return FindFile(folder / "model", {".onnx", ".pt2", ".xir"});
+  return FindFile(folder / "model", {".onnx", ".pt2", ".xir", ".xplan"});
 }
 
 std::set<fs::path> Subfolders(const fs::path& folder, std::string_view prefix = "") {
@@ -94,7 +94,7 @@ class CaseTolerances {
   std::optional<double> atol_;
 };
 
-void CheckDataSet(const Executable& executable, const std::vector<Tensor>& inputs,
+void CheckDataSet(const Runnable& executable, const std::vector<Tensor>& inputs,
                   const fs::path& folder, const CaseTolerances& tolerances) {
   const std::vector<Tensor> results = ValueOrThrow(executable.Run(inputs));
   const std::vector<std::string> expected = NumberedTensors(folder / "output");
@@ -121,7 +121,8 @@ class TestCommand : public Command {
     options.push_back({.names = "DIR",
                        .value_name = "DIR",
                        .value = &folders_,
-                       .help = "A case in ONNX's backend-test layout, or a folder of them",
+                       .help = "A case in ONNX's backend-test layout, or a folder of them; after a "
+                               "plan, the cases to run on it",
                        .required = true,
                        .separator = Option::Separator::kSpace});
     dims_.Declare(options);
@@ -130,12 +131,14 @@ class TestCommand : public Command {
 
   std::string Examples() const override {
     return "  expander test /usr/share/libonnx-testdata/data/node --backend interp\n"
-           "A case holds model.{onnx,pt2,xir}, test_data_set_N/{input,output}_N.{pb,npy} and,\n"
+           "  expander test bert.xplan cases/bert\n"
+           "A case holds model.{onnx,pt2,xir,xplan}, test_data_set_N/{input,output}_N.{pb,npy} and,\n"
            "optionally, data.json with rtol and atol. An unsupported op or type skips it.";
   }
 
   bool Run() override {
     const Bindings bindings{.dims = dims_.Sizes()};
+    TakePlan();
     size_t passed = 0;
     size_t failed = 0;
     size_t skipped = 0;
@@ -158,6 +161,15 @@ class TestCommand : public Command {
   }
 
  private:
+  // With no folder after it, the plan's own is the case.
+  void TakePlan() {
+    if (!IsPlanFile(folders_.front())) return;
+    const fs::path path = folders_.front();
+    plan_ = backend_.LoadPlan(path);
+    folders_.erase(folders_.begin());
+    if (folders_.empty()) folders_.push_back(path.has_parent_path() ? path.parent_path() : ".");
+  }
+
   std::vector<fs::path> Cases() const {
     std::vector<fs::path> cases;
     for (const std::string& folder : folders_) {
@@ -174,11 +186,22 @@ class TestCommand : public Command {
   // Throws `Unsupported` for a refusal, and any other error for a failure.
   void Check(const fs::path& folder, const Bindings& bindings) {
     const std::optional<fs::path> path = ModelIn(folder);
-    Require(path.has_value(), "there is no model.onnx, model.pt2 or model.xir");
+    Require(path || plan_, "there is no model.onnx, model.pt2 or model.xir");
     const std::set<fs::path> data_sets = DataSetsIn(folder);
     Require(!data_sets.empty(), "there is no folder test_data_set_0");
     const CaseTolerances tolerances(folder);
 
+    if (plan_ || IsPlanFile(*path)) {
+      const CompiledPlan plan = plan_ ? *plan_ : backend_.LoadPlan(*path);
+      for (const fs::path& data_set : data_sets) {
+        const std::vector<std::string> files = NumberedTensors(data_set / "input");
+        const Model model{.graph = SignatureOf(plan.info(), files), .plan = plan};
+        const Runnable runnable = backend_.Compile(model);
+        backend_.AnnounceDevice(runnable);
+        CheckDataSet(runnable, LoadInputs(model.graph, {}, files), data_set, tolerances);
+      }
+      return;
+    }
     const Graph source = LoadGraph(*path);
     // By their inputs, since data sets may override different defaults.
     std::map<std::vector<ValueId>, Executable> executables;
@@ -191,13 +214,14 @@ class TestCommand : public Command {
             graph.body.arguments,
             ValueOrThrow(Compile(graph, backend_.backend(), backend_.OptionsWith(bindings))));
       }
-      const Executable& executable = executables.at(graph.body.arguments);
+      const Runnable executable(executables.at(graph.body.arguments), backend_.backend());
       backend_.AnnounceDevice(executable);
       CheckDataSet(executable, LoadInputs(graph, {}, files), data_set, tolerances);
     }
   }
 
   std::vector<std::string> folders_;
+  std::optional<CompiledPlan> plan_;
   DimFlags dims_;
   BackendFlags backend_;
 };

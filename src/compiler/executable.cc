@@ -16,6 +16,7 @@
 #include "passes/random_keys.h"
 #include "runtime/devices.h"
 #include "runtime/plan_runner.h"
+#include "runtime/toolchain/toolchain.h"
 #include "support/strings.h"
 
 namespace expander {
@@ -119,9 +120,10 @@ class Executable::Impl {
     Plan plan;
     compile_microseconds_ += MicrosecondsOf([&] {
       plan = MakePlan(graph, device_->machine(), options);
-      LoadKernels(plan, *device_, options.progress, kernels_);
+      LoadKernels(plan, device_->NewLoader(ToolchainFor(plan.machine)), options.progress, kernels_);
     });
-    return MakePlanRunner(std::move(plan), *device_, kernels_);
+    return std::make_unique<PlanRunner>(std::make_shared<Plan>(std::move(plan)), *device_,
+                                        kernels_);
   }
 
   Program& ProgramFor(const std::vector<Tensor>& inputs) {
@@ -204,7 +206,7 @@ absl::StatusOr<std::vector<Tensor>> Executable::Run(const std::vector<Tensor>& i
 absl::StatusOr<std::vector<double>> Executable::Time(const std::vector<Tensor>& inputs,
                                                      int runs) const {
   return impl_->With(inputs, [&](Program& program, const std::vector<Tensor>& all) {
-    Require(runs > 0, "the number of runs must be positive, but is ", runs);
+    RequireRuns(runs);
     return program.Time(all, runs);
   });
 }
@@ -212,7 +214,7 @@ absl::StatusOr<std::vector<double>> Executable::Time(const std::vector<Tensor>& 
 absl::StatusOr<std::vector<KernelProfile>> Executable::Profile(const std::vector<Tensor>& inputs,
                                                                int runs) const {
   return impl_->With(inputs, [&](Program& program, const std::vector<Tensor>& all) {
-    Require(runs > 0, "the number of runs must be positive, but is ", runs);
+    RequireRuns(runs);
     return program.Profile(all, runs);
   });
 }

@@ -3,15 +3,18 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 
 #include "compiler/f16_storage.h"
 #include "expander/expander.h"
+#include "fusion/in_place.h"
 #include "ir/graph_walk.h"
 #include "ir/meta_op_table.h"
 #include "ir/shapes.h"
 #include "kernel/lowering.h"
+#include "llvm/ADT/STLExtras.h"
 #include "passes/integer_products.h"
 #include "passes/passes.h"
 #include "passes/random_keys.h"
@@ -66,13 +69,26 @@ Launch Render(const LoopKernel& loops, const Machine& machine) {
 std::optional<ShapeCheck> CheckOf(const Graph& graph, const Operation& node) {
   const MetaOp op = *MetaOpNamed(node.op);
   const TensorType& result = graph.type(node.results.front());
-  Attrs attrs = node.attrs;
+  Attrs given = node.attrs;
+  given.erase(std::string(kInPlace));
+  Attrs attrs = given;
   Typing typing{.attrs = attrs};
   for (const ValueId operand : node.operands) typing.operands.push_back(&graph.type(operand));
   if (InferType(op, typing) == result && !typing.assumes) return {};
-  ShapeCheck check{op, Describe(node), {}, node.attrs, *result.shape};
+  ShapeCheck check{op, Describe(node), {}, given, *result.shape};
   for (const TensorType* operand : typing.operands) check.operands.push_back(*operand);
   return check;
+}
+
+// The layers of a model repeat their checks, and the first to fail gives the message.
+void AddCheck(ShapeCheck check, std::vector<ShapeCheck>& checks) {
+  constexpr size_t kRecentChecks = 256;
+  const auto repeats = [&](const ShapeCheck& other) {
+    return other.op == check.op && other.result == check.result &&
+           other.operands == check.operands && other.attrs == check.attrs;
+  };
+  if (std::ranges::none_of(std::span(checks).last(std::min(checks.size(), kRecentChecks)), repeats))
+    checks.push_back(std::move(check));
 }
 
 std::vector<std::string> SourceNodesOf(const Group& group) {
@@ -86,15 +102,17 @@ std::vector<std::string> SourceNodesOf(const Group& group) {
 
 class Planner {
  public:
-  Planner(const Graph& graph, const Machine& machine, bool store_f16, Buffers& buffers,
-          Listing* listing)
+  Planner(const Graph& graph, const Machine& machine, bool store_f16, const StateBinding& state,
+          Buffers& buffers, Listing* listing)
       : graph_(graph),
+        state_(state),
         buffers_(buffers),
         machine_(machine),
         listing_(listing),
         store_f16_(store_f16),
         facts_(graph) {
     buffers_ = BuffersOf(graph_, facts_);
+    for (const auto& [id, room] : state.rooms) buffers_[id].elements = Product(room);
     if (store_f16) StoreWeightsAsF16(graph_, buffers_);
   }
 
@@ -122,10 +140,12 @@ class Planner {
   Segment SegmentOf(const BasicBlock& run) {
     Segment segment{.escaping = facts_.Escaping(run)};
     for (const Operation* node : run.nodes) {
-      if (auto check = CheckOf(graph_, *node)) segment.checks.push_back(*std::move(check));
+      if (auto check = CheckOf(graph_, *node)) AddCheck(*std::move(check), segment.checks);
     }
-    if (store_f16_) StoreIntermediatesAsF16(run, segment.escaping, buffers_);
-    const Layouts layouts(graph_, run, segment.escaping);
+    std::vector<ValueId> row_major = segment.escaping;
+    llvm::append_range(row_major, llvm::make_first_range(state_.owners));
+    if (store_f16_) StoreIntermediatesAsF16(run, row_major, buffers_);
+    const Layouts layouts(graph_, run, row_major, state_.rooms);
     for (const Group& group :
          GroupsOf(graph_, facts_, run, {}, machine_.language == Language::kC)) {
       try {
@@ -133,6 +153,10 @@ class Planner {
           for (const LoopKernel& loops : Schedule(std::move(kernel), group)) {
             Launch& launch = segment.launches.emplace_back(Render(loops, machine_));
             Complete(launch, group);
+            if (launch.constant && builds_for_another_cpu_) {
+              launch = RenderC(loops, InstructionSet());
+              Complete(launch, group);
+            }
             if (Lists(IrLevel::kLoops)) List(KernelName(launch.source), group, LoopText(loops));
             if (Lists(IrLevel::kSource)) List(KernelName(launch.source), group, launch.source);
           }
@@ -141,6 +165,7 @@ class Planner {
         throw Unsupported(Text(Describe(*group.members.back().node), ": ", error.what()));
       }
     }
+    MoveIntoStates(state_, graph_, run, segment);
     return segment;
   }
 
@@ -182,27 +207,33 @@ class Planner {
   }
 
   const Graph& graph_;
+  const StateBinding& state_;
   Buffers& buffers_;
   const Machine& machine_;
   Listing* listing_;
   bool store_f16_;
   ValueFacts facts_;
   std::optional<Kernel> exponential_;
+  // What follows from constants is then still computed on this one.
+  bool builds_for_another_cpu_ = machine_.language == Language::kC && !machine_.isa.RunsHere();
 };
 
 }  // namespace
 
 Plan MakePlan(const Graph& source, const Machine& machine, const CompileOptions& options,
-              Listing* listing) {
+              Listing* listing, const StateRequest& state) {
   const Target target = TargetOf(machine);
-  const std::optional<Graph> keyed = WithFixedRandomKeys(source, options.seed, target);
-  Graph graph = ExpandToRun(keyed ? *keyed : source, target, options);
+  std::optional<Graph> prepared = WithFixedRandomKeys(source, options.seed, target);
+  if (auto shared = WithSharedCaches(prepared ? *prepared : source, state))
+    prepared = std::move(shared);
+  Graph graph = ExpandToRun(prepared ? *prepared : source, target, options);
   if (machine.language == Language::kC) graph = WithIntegerProducts(std::move(graph), target);
+  const StateBinding binding = BindStates(graph, state);
   if (listing != nullptr && listing->level == IrLevel::kFused)
     listing->text = PrintXir(Fuse(graph, {}));
-  Plan plan{.machine = machine, .output_names = graph.output_names};
-  plan.main =
-      Planner(graph, machine, options.store_f16, plan.buffers, listing).RoutineOf(graph.body);
+  Plan plan{.machine = machine, .output_names = graph.output_names, .states = binding.states};
+  plan.main = Planner(graph, machine, options.store_f16, binding, plan.buffers, listing)
+                  .RoutineOf(graph.body);
   plan.main.results = Roots(graph);
   for (const ValueId id : graph.body.arguments) plan.input_names.push_back(graph.value(id).name);
   for (const Update& update : graph.updates)

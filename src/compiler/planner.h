@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "compiler/state_binding.h"
 #include "expander/runtime.h"
 #include "plan/plan.h"
 
@@ -17,7 +18,7 @@ struct Listing {
 
 // Throws `NeedsBindings` for a graph that does not expand without the values of some inputs.
 Plan MakePlan(const Graph& source, const Machine& machine, const CompileOptions& options,
-              Listing* listing = nullptr);
+              Listing* listing = nullptr, const StateRequest& state = {});
 
 }  // namespace expander
 

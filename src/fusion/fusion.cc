@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "fusion/chains.h"
+#include "fusion/in_place.h"
 #include "fusion/loop_nest.h"
 #include "ir/graph_walk.h"
 #include "ir/meta_op_table.h"
@@ -454,7 +455,8 @@ std::vector<Group> GroupsOf(const Graph& graph, const ValueFacts& facts, const B
 bool StandsAlone(const Operation& node) {
   // In one nest, every operand of a concatenation is tried for every element.
   constexpr size_t kMaxOverlaid = 8;
-  return ClassOf(node) == OpClass::kSequential || node.operands.size() > kMaxOverlaid;
+  return ClassOf(node) == OpClass::kSequential || node.operands.size() > kMaxOverlaid ||
+         IsInPlace(node);
 }
 
 }  // namespace expander

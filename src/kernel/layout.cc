@@ -12,8 +12,9 @@
 
 namespace expander {
 
-Layouts::Layouts(const Graph& graph, const BasicBlock& run, const std::vector<ValueId>& row_major)
-    : graph_(graph) {
+Layouts::Layouts(const Graph& graph, const BasicBlock& run, const std::vector<ValueId>& row_major,
+                 Rooms rooms)
+    : graph_(graph), rooms_(std::move(rooms)) {
   const std::set<ValueId> fixed(row_major.begin(), row_major.end());
   for (const Operation* node : run.nodes) {
     if (fixed.contains(node->results.front())) continue;
@@ -80,7 +81,8 @@ Layouts::Ranks Layouts::Derive(const Operation& node) const {
 }
 
 SymInt Layouts::OffsetOf(ValueId id, const Dims& index) const {
-  const Dims& shape = *graph_.type(id).shape;
+  const auto room = rooms_.find(id);
+  const Dims& shape = room != rooms_.end() ? room->second : *graph_.type(id).shape;
   const Ranks ranks = RanksOf(id);
   std::vector<size_t> order(shape.size());
   std::iota(order.begin(), order.end(), 0);

@@ -15,8 +15,12 @@ namespace expander {
 // reads, so that no transposition is ever carried out between kernels.
 class Layouts {
  public:
+  // For values that lie in the corner of a larger, row-major array: its shape.
+  using Rooms = std::unordered_map<ValueId, Dims>;
+
   // `row_major` lists the values that something other than the basic block's kernels will read.
-  Layouts(const Graph& graph, const BasicBlock& run, const std::vector<ValueId>& row_major);
+  Layouts(const Graph& graph, const BasicBlock& run, const std::vector<ValueId>& row_major,
+          Rooms rooms = {});
 
   SymInt OffsetOf(ValueId id, const Dims& index) const;
 
@@ -28,6 +32,7 @@ class Layouts {
   Ranks Derive(const Operation& node) const;
 
   const Graph& graph_;
+  Rooms rooms_;
   // Row-major values are left out.
   std::unordered_map<ValueId, Ranks> ranks_;
 };

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "fusion/chains.h"
+#include "fusion/in_place.h"
 #include "ir/combiners.h"
 #include "ir/graph_walk.h"
 #include "ir/meta_op_table.h"
@@ -283,14 +284,16 @@ std::vector<Kernel> Lower(const Graph& graph, const Group& group, const Layouts&
   const ValueId result = root.results.front();
   if (!StandsAlone(root)) return {lowering().Nest(group)};
   if (MetaOpNamed(root.op) == Cumulate) return {lowering().Scan(root)};
-  if (MetaOpNamed(root.op) != Concat)
+  if (MetaOpNamed(root.op) != Concat) {
+    if (IsInPlace(root)) return {lowering().Update(root)};
     return {lowering().Copy(root.operands.front(), result), lowering().Update(root)};
+  }
   std::vector<Kernel> kernels;
   const auto axis = AttrOf<size_t>(root, "axis");
-  SymInt shift;
+  SymInt shift = IsInPlace(root) ? (*graph.type(root.operands.front()).shape)[axis] : 0;
   // A large part is worth a launch of its own, where the others cost it no tests.
   const auto is_large = [&](ValueId id) { return buffers[id].elements.min() > kLargestSharedCopy; };
-  for (std::span rest(root.operands); !rest.empty();) {
+  for (auto rest = std::span(root.operands).subspan(IsInPlace(root) ? 1 : 0); !rest.empty();) {
     const std::span most = rest.first(std::min(rest.size(), kMaxGroupTensors - 1));
     const size_t count = std::max<size_t>(std::ranges::find_if(most, is_large) - most.begin(), 1);
     kernels.push_back(lowering().Copy(rest.first(count), result, axis, shift));

@@ -13,6 +13,8 @@ void SizeLimit::Check(int64_t value) const {
 }
 
 std::string KernelName(const std::string& source) {
+  // A plan whose kernels are built has their names in place of their sources.
+  if (source.starts_with("kernel_")) return source;
   return fmt::format("kernel_{:012x}", std::hash<std::string>()(source) >> 16);
 }
 

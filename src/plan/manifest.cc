@@ -8,6 +8,7 @@
 #include "llvm/ADT/STLExtras.h"
 #include "nlohmann/json.hpp"
 #include "plan/plan.h"
+#include "plan/size_operators.h"
 #include "support/strings.h"
 
 namespace expander {
@@ -88,11 +89,8 @@ Json SizeJson(const SymInt& size) {
   using enum SymInt::Kind;
   if (size.is_constant()) return size.constant();
   if (size.kind() == kSymbol) return NameJson(size.name());
-  static const std::map<SymInt::Kind, const char*> kOperators = {
-      {kSum, "+"},   {kProduct, "*"}, {kFloorDiv, "//"}, {kMod, "%"},
-      {kMin, "min"}, {kMax, "max"},   {kBcast, "bcast"}};
   Json call = ListOf(size.operands(), SizeJson);
-  call.insert(call.begin(), kOperators.at(size.kind()));
+  call.insert(call.begin(), OperatorOf(size));
   return call;
 }
 

@@ -14,6 +14,10 @@
 
 namespace expander {
 
+struct SizeHash {
+  size_t operator()(const SymInt& size) const { return size.Hash(); }
+};
+
 // A type rule that had to assume something of symbolic sizes. To run it on the actual sizes is the
 // check.
 struct ShapeCheck {
@@ -51,6 +55,29 @@ struct HostStep {
   std::vector<Routine> routines;
 };
 
+// An input that the runtime keeps on the device, and that a result replaces after each run.
+struct State {
+  // Positions among the arguments and the results of `Plan::main`.
+  size_t input = 0;
+  size_t result = 0;
+  // Kernels write the result over the input's buffer.
+  bool in_place = false;
+  // Of a state that grows in place: along `axis`, its buffer has room for `capacity`, a symbol that
+  // the runtime binds.
+  std::optional<size_t> axis;
+  SymInt capacity;
+  // Before the first run it is this tensor, or else zeros. In their shape, a symbol that no other
+  // input gives is 0.
+  Attr first_value;
+  Dims first_shape;
+};
+
+// How long a state becomes along its axis.
+struct Growth {
+  size_t state = 0;
+  SymInt length;
+};
+
 // Straight-line launches. Sizes are bound and checked, and memory is planned, on entry.
 struct Segment {
   std::vector<ShapeCheck> checks;
@@ -58,6 +85,8 @@ struct Segment {
   // What is written here and used later. It is row-major, and has its own dtype.
   std::vector<BufferId> escaping;
   std::optional<HostStep> then;
+  // Only in `Plan::main`.
+  std::vector<Growth> growths;
 };
 
 struct Plan {
@@ -68,6 +97,9 @@ struct Plan {
   std::vector<std::string> input_names;
   std::vector<std::string> output_names;
   std::vector<std::string> updated_inputs;
+  std::vector<State> states;
+  // The last input is the run's number, from which random ops draw.
+  bool counts_runs = false;
 };
 
 // Contents by name.
@@ -76,13 +108,33 @@ using EmittedFiles = std::map<std::string, std::string>;
 EmittedFiles WriteManifest(const Plan& plan);
 
 // Outer segments first.
-template <typename Visit>
-void ForEachSegment(const Routine& routine, const Visit& visit) {
-  for (const Segment& segment : routine.segments) {
+template <typename RoutineType, typename Visit>
+void ForEachSegment(RoutineType& routine, const Visit& visit) {
+  for (auto& segment : routine.segments) {
     visit(segment);
     if (!segment.then) continue;
-    for (const Routine& nested : segment.then->routines) ForEachSegment(nested, visit);
+    for (auto& nested : segment.then->routines) ForEachSegment(nested, visit);
   }
+}
+
+// Each mention of a buffer, with whether the host needs to know its shape.
+template <typename RoutineType, typename Visit>
+void ForEachBufferId(RoutineType& routine, const Visit& visit) {
+  const auto visit_values = [&](auto&... lists) {
+    for (auto* ids : {&lists...}) {
+      for (auto& id : *ids) visit(id, true);
+    }
+  };
+  visit_values(routine.arguments, routine.results);
+  ForEachSegment(routine, [&](auto& segment) {
+    for (auto& launch : segment.launches) {
+      for (auto& buffer : launch.buffers) visit(buffer.id, false);
+    }
+    for (auto& id : segment.escaping) visit(id, false);
+    if (!segment.then) return;
+    visit_values(segment.then->operands, segment.then->results);
+    for (auto& nested : segment.then->routines) visit_values(nested.arguments, nested.results);
+  });
 }
 
 }  // namespace expander

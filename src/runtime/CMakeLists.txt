@@ -1,6 +1,12 @@
 expander_library(runtime plan kernel schedule render runtime compiler audit)
 expander_find_dependency(nlohmann_json CONFIG)
 target_link_libraries(expander_runtime PUBLIC expander::core PRIVATE nlohmann_json::nlohmann_json)
+find_path(EXPANDER_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+# Every weight of a saved plan goes through it.
+set_source_files_properties(${PROJECT_SOURCE_DIR}/src/plan/checksum.cc PROPERTIES
+  INCLUDE_DIRECTORIES ${EXPANDER_XXHASH_INCLUDE_DIR}
+  COMPILE_OPTIONS -O2
+  SKIP_PRECOMPILE_HEADERS ON)
 
 # Keeps those of the library's sources that match `pattern` out of the build.
 function(expander_leave_out pattern)
@@ -20,8 +26,8 @@ if(EXPANDER_WITH_VULKAN)
                                                  glslang::glslang-default-resource-limits)
   if(EXPANDER_SANITIZE)
     # glslang is built without the type information that this check reads.
-    set_property(SOURCE vulkan/pipeline.cc APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=vptr)
-    set_property(SOURCE vulkan/pipeline.cc PROPERTY SKIP_PRECOMPILE_HEADERS ON)
+    set_property(SOURCE toolchain/spirv.cc APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=vptr)
+    set_property(SOURCE toolchain/spirv.cc PROPERTY SKIP_PRECOMPILE_HEADERS ON)
   endif()
   if(BUILD_SHARED_LIBS AND NOT APPLE)
     # A host may bring a glslang of its own, and a driver its own SPIRV-Tools.
@@ -29,7 +35,9 @@ if(EXPANDER_WITH_VULKAN)
   endif()
 else()
   expander_leave_out(vulkan/)
-  set_property(SOURCE gpu_devices.cc APPEND PROPERTY COMPILE_DEFINITIONS EXPANDER_WITHOUT_VULKAN)
+  expander_leave_out(toolchain/spirv.cc)
+  set_property(SOURCE gpu_devices.cc toolchain/toolchain.cc APPEND
+               PROPERTY COMPILE_DEFINITIONS EXPANDER_WITHOUT_VULKAN)
 endif()
 
 if(APPLE)

@@ -14,6 +14,7 @@
 
 #include "plan/launch.h"
 #include "plan/machine.h"
+#include "runtime/kernel_cache.h"
 
 namespace expander {
 
@@ -28,6 +29,15 @@ struct Memory {
 class LoadedKernel {
  public:
   virtual ~LoadedKernel() = default;
+};
+
+// Where built kernels come from: a toolchain, or a saved plan.
+struct KernelBinaries {
+  Machine built_for;
+  // A shared library, SPIR-V, or for Metal the text itself. Several threads may call it at once.
+  std::function<std::string(const Launch&)> of;
+  // For what a driver makes of them.
+  std::optional<KernelCache> cache;
 };
 
 // Several threads may call it at once. It holds what one round of loading needs, such as a folder.
@@ -81,17 +91,22 @@ class Device {
   virtual std::string name() const = 0;
   // What its kernels must be built for.
   virtual Machine machine() const = 0;
-  virtual KernelLoader NewLoader() = 0;
+  virtual KernelLoader NewLoader(KernelBinaries binaries) = 0;
+  // A device for another thread, on which this one's kernels and memory are valid.
+  virtual std::unique_ptr<Device> Share(int threads) const = 0;
 
   // `bytes` is a positive multiple of the alignment.
   virtual std::shared_ptr<Memory> Allocate(size_t bytes) = 0;
   // The tensor's own bytes as read-only memory, if kernels can use them in place. Else null. The
   // tensor must outlive it.
   virtual std::shared_ptr<Memory> Borrow(const Tensor& /*tensor*/) { return nullptr; }
-  // Each moves `bytes` of the range, at any offset here, and has finished when it returns.
+  // Each moves `bytes` of the range, at any offset here, and is done with the host's memory when it
+  // returns.
   virtual void Upload(const std::byte* from, const MemoryRange& to) = 0;
   virtual void Download(const MemoryRange& from, std::byte* to) = 0;
   virtual void Copy(const MemoryRange& from, const MemoryRange& to) = 0;
+  // Makes what they have moved visible to the devices that share this one.
+  virtual void FinishTransfers() {}
 
   // Runs the dispatches as if in order, and waits. Ranges of one arena overlap where their values
   // do not live at the same time. If `microseconds` is not empty, adds each dispatch's time to it.

@@ -20,6 +20,10 @@ class Program {
   virtual ExecutableStats stats() const = 0;
 };
 
+inline void RequireRuns(int runs) {
+  Require(runs > 0, "the number of runs must be positive, but is ", runs);
+}
+
 template <typename Work>
 double MicrosecondsOf(const Work& work) {
   const auto start = std::chrono::steady_clock::now();

@@ -9,7 +9,8 @@
 
 namespace expander {
 
-RoutineRunner::RoutineRunner(Workspace& workspace) : workspace_(workspace) {
+RoutineRunner::RoutineRunner(Workspace& workspace, States& states)
+    : workspace_(workspace), states_(states) {
   ForEachSegment(workspace.plan.main, [&](const Segment& segment) {
     segments_.try_emplace(&segment, segment, workspace);
   });
@@ -17,6 +18,7 @@ RoutineRunner::RoutineRunner(Workspace& workspace) : workspace_(workspace) {
 
 void RoutineRunner::Run(const Routine& routine) {
   for (const Segment& segment : routine.segments) {
+    for (const Growth& growth : segment.growths) states_.MakeRoom(growth);
     segments_.at(&segment).Run();
     if (segment.then) RunStep(*segment.then);
   }

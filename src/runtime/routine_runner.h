@@ -5,12 +5,13 @@
 #include <unordered_map>
 
 #include "runtime/segment_runner.h"
+#include "runtime/states.h"
 
 namespace expander {
 
 class RoutineRunner {
  public:
-  explicit RoutineRunner(Workspace& workspace);
+  RoutineRunner(Workspace& workspace, States& states);
 
   // The routine's arguments are in the workspace, and so will its results be.
   void Run(const Routine& routine);
@@ -31,6 +32,7 @@ class RoutineRunner {
   void Push(Passed& stack, const Passed& slice, const HostStep& loop);
 
   Workspace& workspace_;
+  States& states_;
   std::unordered_map<const Segment*, SegmentRunner> segments_;
 };
 

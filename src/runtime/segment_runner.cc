@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <unordered_set>
 
 #include "ir/meta_op_table.h"
 #include "llvm/ADT/STLExtras.h"
@@ -10,10 +11,17 @@
 #include "support/status.h"
 
 namespace expander {
+namespace {
+
+constexpr size_t kMostSpareBytes = size_t{1} << 20;
+
+}  // namespace
 
 SegmentRunner::SegmentRunner(const Segment& segment, Workspace& workspace)
     : segment_(segment), workspace_(workspace) {
+  std::unordered_set<SymInt, SizeHash> noted;
   const auto note = [&](const SymInt& size) {
+    if (size.is_constant() || !noted.insert(size).second) return;
     for (const SymInt& symbol : size.symbols()) symbols_.emplace(symbol.name(), 0);
   };
   for (const ShapeCheck& check : segment.checks) {
@@ -23,7 +31,8 @@ SegmentRunner::SegmentRunner(const Segment& segment, Workspace& workspace)
   }
   for (const BufferId id : segment.escaping) note(workspace.plan.buffers[id].elements);
   for (const Launch& launch : segment.launches) {
-    for (const KernelBuffer& buffer : launch.buffers) note(buffer.elements);
+    for (const KernelBuffer& buffer : launch.buffers)
+      note(workspace.plan.buffers[buffer.id].elements);
     std::ranges::for_each(launch.sizes, note);
     std::ranges::for_each(launch.grid, note);
     note(launch.scratch_bytes);
@@ -35,6 +44,7 @@ void SegmentRunner::Run() {
   Workspace& w = workspace_;
   if (SizesChanged() || !bound_) {
     bound_ = false;
+    evaluated_.clear();
     CheckShapes();
     ComputeConstants();
     Bind();
@@ -43,10 +53,11 @@ void SegmentRunner::Run() {
   for (const auto& [id, bytes] : escaping_bytes_) w.values[id] = {};
   for (const auto& [id, bytes] : escaping_bytes_) w.values[id] = w.pool.Acquire(bytes);
   if (w.arena_bytes < arena_bytes_) {
-    w.arena_bytes = 0;
+    // A decoder needs a little more at each step.
+    const size_t spare = std::min(std::exchange(w.arena_bytes, 0) / 4, kMostSpareBytes);
     w.arena = nullptr;
-    w.arena = w.device.Allocate(arena_bytes_);
-    w.arena_bytes = arena_bytes_;
+    w.arena = w.device.Allocate(Aligned(arena_bytes_ + spare));
+    w.arena_bytes = arena_bytes_ + spare;
   }
   for (Dispatch& dispatch : batch_.dispatches) {
     for (auto [range, buffer] : llvm::zip(dispatch.buffers, dispatch.launch->buffers)) {
@@ -113,25 +124,30 @@ void SegmentRunner::CheckShapes() const {
   }
 }
 
-size_t SegmentRunner::BytesOf(BufferId id) const {
+int64_t SegmentRunner::Evaluate(const SymInt& size) {
+  if (size.is_constant()) return size.constant();
+  if (const auto found = evaluated_.find(size); found != evaluated_.end()) return found->second;
+  return evaluated_[size] = workspace_.sizes.Evaluate(size);
+}
+
+size_t SegmentRunner::BytesOf(BufferId id) {
   const Buffer& buffer = workspace_.plan.buffers[id];
-  const int64_t elements = workspace_.sizes.Evaluate(buffer.elements);
+  const int64_t elements = Evaluate(buffer.elements);
   Require(elements >= 0 && elements <= kMaxSize, "a tensor would have ", elements, " elements");
   return elements * ByteSize(buffer.dtype);
 }
 
-std::optional<Dispatch> SegmentRunner::DispatchOf(const Launch& launch) const {
-  const SizeBindings& sizes = workspace_.sizes;
+std::optional<Dispatch> SegmentRunner::DispatchOf(const Launch& launch) {
   Dispatch dispatch{&launch, workspace_.kernels.at(launch.source).get()};
   for (size_t i = 0; i < launch.grid.size(); ++i) {
-    dispatch.grid[i] = sizes.Evaluate(launch.grid[i]);
+    dispatch.grid[i] = Evaluate(launch.grid[i]);
     if (dispatch.grid[i] <= 0) return {};
   }
-  for (const SizeLimit& limit : launch.limits) limit.Check(sizes.Evaluate(limit.size));
+  for (const SizeLimit& limit : launch.limits) limit.Check(Evaluate(limit.size));
   dispatch.buffers.resize(launch.buffers.size());
-  dispatch.sizes = sizes.Evaluate(launch.sizes);
-  dispatch.scratch_bytes = sizes.Evaluate(launch.scratch_bytes);
-  dispatch.work = sizes.Evaluate(launch.flops);
+  for (const SymInt& size : launch.sizes) dispatch.sizes.push_back(Evaluate(size));
+  dispatch.scratch_bytes = Evaluate(launch.scratch_bytes);
+  dispatch.work = Evaluate(launch.flops);
   for (const KernelBuffer& buffer : launch.buffers)
     dispatch.work += static_cast<int64_t>(BytesOf(buffer.id));
   return dispatch;
@@ -152,6 +168,7 @@ void SegmentRunner::Bind() {
     if (launch.constant) continue;
     for (const KernelBuffer& buffer : launch.buffers) {
       if (buffer.written && !escaping.contains(buffer.id) &&
+          !workspace_.written_in_place[buffer.id] &&
           positions.try_emplace(buffer.id, lifetimes.size()).second) {
         lifetimes.push_back({BytesOf(buffer.id), step, step});
       }

@@ -24,8 +24,9 @@ class SegmentRunner {
   bool SizesChanged();
   void CheckShapes() const;
   void Bind();
-  std::optional<Dispatch> DispatchOf(const Launch& launch) const;
-  size_t BytesOf(BufferId id) const;
+  std::optional<Dispatch> DispatchOf(const Launch& launch);
+  int64_t Evaluate(const SymInt& size);
+  size_t BytesOf(BufferId id);
   void Submit(Batch& batch, bool profiled) const;
 
   const Segment& segment_;
@@ -35,6 +36,8 @@ class SegmentRunner {
   // The symbols that anything here depends on, and the values for which the rest is valid.
   std::map<std::string, int64_t> symbols_;
   bool bound_ = false;
+  // The layers of a model repeat the same few sizes.
+  std::unordered_map<SymInt, int64_t, SizeHash> evaluated_;
   Batch batch_;
   std::vector<std::pair<BufferId, size_t>> escaping_bytes_;
   std::unordered_map<BufferId, Lifetime> in_arena_;

@@ -8,7 +8,10 @@ Workspace::Workspace(const Plan& plan, Device& device, const LoadedKernels& kern
       kernels(kernels),
       pool(device),
       values(plan.buffers.size()),
-      uses(plan.buffers.size()) {
+      uses(plan.buffers.size()),
+      written_in_place(plan.buffers.size()) {
+  for (const State& state : plan.states)
+    written_in_place[plan.main.arguments[state.input]] = state.in_place;
   for (const BufferId root : plan.main.results) ++uses[root];
   ForEachSegment(plan.main, [&](const Segment& segment) {
     for (const Launch& launch : segment.launches) {

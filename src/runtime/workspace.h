@@ -27,6 +27,7 @@ struct Workspace {
   const Holding& Get(BufferId id);
   Holding Upload(const Tensor& tensor);
   Tensor Download(BufferId id);
+  TensorType TypeOf(BufferId id) const { return {plan.buffers[id].dtype, plan.buffers[id].shape}; }
   // For the sizes as they are now.
   ShapeVector ShapeOf(BufferId id) const { return sizes.Evaluate(*plan.buffers[id].shape); }
 
@@ -39,6 +40,8 @@ struct Workspace {
   std::vector<Holding> values;
   // Uses still to come. Only launches that run once count down, so only their operands reach 0.
   std::vector<int> uses;
+  // By buffer: whether it belongs to a state that kernels write in place.
+  std::vector<bool> written_in_place;
   std::shared_ptr<Memory> arena;
   size_t arena_bytes = 0;
   // While a profile is taken, it gathers the time of each launch, in the order of first launch.

@@ -13,12 +13,13 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "expander/error.h"
+#include "support/mapped_file.h"
 
 namespace expander {
 namespace {
 
 // A mapping follows whatever is written to its file later, and a copy does not.
-constexpr off_t kMinMappedBytes = 16 << 20;
+constexpr size_t kMinMappedBytes = 16 << 20;
 
 // The live mappings, from start to length. Dropping pages of any other memory would lose data.
 struct Mappings {
@@ -56,6 +57,16 @@ FileBytes ReadToEnd(int fd, size_t likely_size, const std::string& path) {
   return {*text, text};
 }
 
+template <typename Use>
+FileBytes WithOpenFile(const std::string& path, int flags, const Use& use) {
+  const int fd = open(path.c_str(), O_RDONLY | O_CLOEXEC | flags);
+  if (fd < 0) FailWithErrno(path, "open");
+  const auto closer = absl::MakeCleanup([fd] { close(fd); });
+  struct stat info{};
+  if (fstat(fd, &info) != 0) FailWithErrno(path, "read");
+  return use(fd, static_cast<size_t>(info.st_size), S_ISREG(info.st_mode));
+}
+
 }  // namespace
 
 void FailWithErrno(const std::string& path, std::string_view action) {
@@ -63,14 +74,16 @@ void FailWithErrno(const std::string& path, std::string_view action) {
 }
 
 FileBytes LoadFile(const std::string& path) {
-  const int fd = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (fd < 0) FailWithErrno(path, "open");
-  const auto closer = absl::MakeCleanup([fd] { close(fd); });
-  struct stat info{};
-  if (fstat(fd, &info) != 0) FailWithErrno(path, "read");
-  const auto size = static_cast<size_t>(info.st_size);
-  const bool mappable = S_ISREG(info.st_mode) && info.st_size >= kMinMappedBytes;
-  return mappable ? Map(fd, size, path) : ReadToEnd(fd, size, path);
+  return WithOpenFile(path, 0, [&](int fd, size_t size, bool regular) {
+    return regular && size >= kMinMappedBytes ? Map(fd, size, path) : ReadToEnd(fd, size, path);
+  });
+}
+
+FileBytes MapFile(const std::string& path) {
+  return WithOpenFile(path, O_NONBLOCK, [&](int fd, size_t size, bool regular) {
+    Require(regular, path, ": cannot map: it is not a regular file");
+    return size == 0 ? FileBytes() : Map(fd, size, path);
+  });
 }
 
 void ReleaseMappedPages(std::string_view bytes) {

@@ -12,6 +12,10 @@
 #include "cli/npy.h"
 #include "expander/onnx.h"
 #include "expander/torch.h"
+#include "plan/plan_index.h"
+#include "runtime/compiled_plan.h"
+#include "runtime/devices.h"
+#include "runtime/plan_runner.h"
 #include "support/files.h"
 #include "support/status.h"
 #include "torch/import.h"
@@ -54,6 +58,32 @@ void UseTensor(const absl::StatusOr<Tensor>& tensor) {
   if (tensor.ok()) tensor->ToDoubles();
 }
 
+// A checksum would stop every mutation of a whole file, so other bytes are taken as an index alone.
+// No kernel is loaded: a plan's machine code is trusted.
+BuiltPlan ReadPlan(std::string_view bytes) {
+  static const std::string kData(1 << 20, '\0');
+  std::vector<StoredBytes> stored;
+  if (!bytes.starts_with('{')) {
+    return ReadPlanFile({bytes}, [](size_t count, llvm::function_ref<void(size_t)> work) {
+      for (size_t i = 0; i < count; ++i) work(i);
+    });
+  }
+  BuiltPlan built = ReadIndex(bytes, {kData}, stored);
+  CheckReferences(built);
+  return built;
+}
+
+void UsePlan(absl::StatusOr<BuiltPlan> built) {
+  if (!built.ok()) return;
+  static const std::unique_ptr<Device> kDevice = OpenDevice(Backend::kCpu, {});
+  InfoOf(*built);
+  Catching([&] {
+    RequireFit(*built, {built->plan.machine.language}, "a device");
+    const LoadedKernels none;
+    PlanRunner(std::make_shared<Plan>(std::move(built->plan)), *kDevice, none).stats();
+  }).IgnoreError();
+}
+
 using Reader = void (*)(std::string_view bytes);
 
 Reader ChosenReader() {
@@ -66,12 +96,13 @@ Reader ChosenReader() {
       {"pt2-json", [](Bytes bytes) { UseGraph(Catching([&] { return ProgramIn(bytes); })); }},
       {"target", [](Bytes bytes) { UseTarget(ParseTarget(bytes, "input")); }},
       {"pb", [](Bytes bytes) { UseTensor(LoadOnnxTensor(FileWith(bytes))); }},
+      {"xplan", [](Bytes bytes) { UsePlan(Catching([&] { return ReadPlan(bytes); })); }},
       {"npy", [](Bytes bytes) {
          UseTensor(Catching([&] { return cli::ParseNpy({bytes}, "input", DType::kBF16); }));
        }}};
   const char* name = std::getenv("EXPANDER_FUZZ_READER");
   Require(name != nullptr && readers.contains(name),
-          "set EXPANDER_FUZZ_READER to xir, onnx, pt2, pt2-json, target, pb or npy");
+          "set EXPANDER_FUZZ_READER to xir, onnx, pt2, pt2-json, target, xplan, pb or npy");
   return readers.at(name);
 }
 

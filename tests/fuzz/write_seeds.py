@@ -32,6 +32,14 @@ def programs_in(archives):
         yield from (archive.read(n) for n in archive.namelist() if n.endswith("models/model.json"))
 
 
+def plans():
+    """Each stored plan's index, and a file that ends with it."""
+    for plan in files(ROOT, "tests/plan/stored/*.xplan"):
+        end = 40 + int.from_bytes(plan[16:24], "little")
+        yield plan[40:end].rstrip()
+        yield plan[:24] + bytes(8) + plan[32:end]
+
+
 def op_graphs():
     """A valid call of every op, from which mutations reach its body."""
     sys.path.append(str(ROOT / "tests/python"))
@@ -47,6 +55,7 @@ def write_seeds(folder, more_graphs):
     seeds = {
         "xir": files(ROOT, "examples/*.xir", "tests/**/*.xir") + more_graphs,
         "target": files(ROOT, "examples/*.target", "tests/**/*.target"),
+        "xplan": list(plans()),
         "npy": list(npy_files()),
         "pb": files(ONNX_CASES, "test_c*/test_data_set_0/*.pb"),
         "onnx": files(ONNX_CASES, "*/model.onnx"),
@@ -55,7 +64,8 @@ def write_seeds(folder, more_graphs):
     }
     for reader, contents in seeds.items():
         (folder / reader).mkdir(parents=True, exist_ok=True)
-        small = [seed for seed in contents if len(seed) <= LARGEST_SEED or "pt2" in reader]
+        always_large = reader in ("pt2", "pt2-json", "xplan")
+        small = [seed for seed in contents if len(seed) <= LARGEST_SEED or always_large]
         for i, seed in enumerate(small + files(ROOT, f"tests/fuzz/finds/{reader}/*")):
             (folder / reader / f"seed_{i}").write_bytes(seed)
 

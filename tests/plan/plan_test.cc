@@ -7,6 +7,7 @@
 #include "nlohmann/json.hpp"
 #include "runtime/devices.h"
 #include "runtime/plan_runner.h"
+#include "runtime/toolchain/toolchain.h"
 #include "testing/graphs.h"
 
 namespace expander {
@@ -33,14 +34,14 @@ void kernel(void* const* buffers, const long* sizes, long begin, long end, char*
 
 TEST(Plan, RunsAtAnySizeWithoutTheCompiler) {
   const auto device = OpenDevice(Backend::kCpu, {});
-  const Plan plan = OrderOfNegated(device->machine());
+  const auto plan = std::make_shared<Plan>(OrderOfNegated(device->machine()));
   LoadedKernels kernels;
-  LoadKernels(plan, *device, nullptr, kernels);
-  const auto runner = MakePlanRunner(plan, *device, kernels);
-  EXPECT_EQ(runner->Run({F32({3}, {1, 3, 2})}).at(0), I64({3}, {1, 2, 0}));
-  EXPECT_EQ(runner->Run({F32({4}, {0, -0.0, -1, 5})}).at(0), I64({4}, {3, 0, 1, 2}));
-  EXPECT_EQ(runner->stats().host_ops, std::vector<std::string>{"the sort"});
-  EXPECT_THROW(runner->Run({I64({1}, {1})}), Error);
+  LoadKernels(*plan, device->NewLoader(ToolchainFor(plan->machine)), nullptr, kernels);
+  PlanRunner runner(plan, *device, kernels);
+  EXPECT_EQ(runner.Run({F32({3}, {1, 3, 2})}).at(0), I64({3}, {1, 2, 0}));
+  EXPECT_EQ(runner.Run({F32({4}, {0, -0.0, -1, 5})}).at(0), I64({4}, {3, 0, 1, 2}));
+  EXPECT_EQ(runner.stats().host_ops, std::vector<std::string>{"the sort"});
+  EXPECT_THROW(runner.Run({I64({1}, {1})}), Error);
 }
 
 TEST(Plan, IsAllThatAManifestNeeds) {

@@ -254,6 +254,19 @@ NodePtr UpdatedCache(const IrBuilder* ib, const NodePtr& past, const NodePtr& fr
                     ib->Gather(rows, heads * all->dim(2) + source, 0), 0);
 }
 
+// The same, in a form that can be computed in place: rows after the fresh ones keep what they held.
+NodePtr OverwrittenCache(const IrBuilder* ib, const NodePtr& past, const NodePtr& fresh,
+                         const NodePtr& first, const SymInt& capacity) {
+  const auto added =
+      ib->BroadcastTo(ib->Scalar(0, past->dtype()), ShapeWith(past, 2, capacity - past->dim(2)));
+  NodePtrList places;
+  for (int64_t axis = 0; axis < 3; ++axis) {
+    const auto index = IndexAlong(ib, fresh, axis);
+    places.push_back(ib->BroadcastTo(axis == 2 ? index + first : index, ShapeWith(fresh, 3, 1)));
+  }
+  return ib->Scatter(ib->Concat({past, added}, 2), ib->Concat(places, 3), fresh, "assign");
+}
+
 NodePtr Sinks(const IrBuilder* ib, const NodePtr& query) {
   if (ib->has_input(kHeadSink))
     return AlongChannels(ib, ib->input(kHeadSink), query, 1, "head_sink");
@@ -274,7 +287,7 @@ REG_EXPANDER_FUNC("com.microsoft.GroupQueryAttention")
         "query, key?, value?, past_key?, past_value?, seqlens_k?, total_sequence_length?, "
         "cos_cache?, sin_cache?, position_ids?, attention_bias?, head_sink?; num_heads, "
         "kv_num_heads, scale=0.0, softcap=0.0, local_window_size=-1, do_rotary=0, "
-        "rotary_interleaved=0, smooth_softmax=0, causal=1")
+        "rotary_interleaved=0, smooth_softmax=0, causal=1, past_present_share_buffer=0")
     .SetBody(BODYFUNC(ib) {
       Require(ib->has_input(kLastPositions) && ib->has_input(kTotalLength),
               "seqlens_k and total_sequence_length are required");
@@ -297,8 +310,10 @@ REG_EXPANDER_FUNC("com.microsoft.GroupQueryAttention")
       }
       SymInt capacity = ExtentsIn(ib, ib->input(kTotalLength), "total_sequence_length", 1).front();
       if (ib->has_input(kPastKey)) capacity = Max(capacity, ib->input(kPastKey)->dim(2));
-      key = UpdatedCache(ib, ib->input(kPastKey), key, first, capacity);
-      value = UpdatedCache(ib, ib->input(kPastValue), value, first, capacity);
+      const bool shares = ib->has_input(kPastKey) && ib->attr<bool>("past_present_share_buffer");
+      const auto update = shares ? OverwrittenCache : UpdatedCache;
+      key = update(ib, ib->input(kPastKey), key, first, capacity);
+      value = update(ib, ib->input(kPastValue), value, first, capacity);
 
       const auto age = KeyAge(ib, queries, capacity, first);
       auto mask = ib->Iota(capacity) < lengths;

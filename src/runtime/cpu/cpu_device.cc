@@ -1,15 +1,13 @@
 // Runs C kernels on this machine's cores.
 #include <algorithm>
 #include <array>
-#include <sstream>
 #include <utility>
 
 #include "runtime/devices.h"
 #include "runtime/host_memory.h"
-#include "runtime/native_compiler.h"
 #include "runtime/program.h"
+#include "runtime/shared_library.h"
 #include "runtime/thread_pool.h"
-#include "support/environment.h"
 #include "support/strings.h"
 
 namespace expander {
@@ -27,28 +25,10 @@ struct CpuKernel final : LoadedKernel {
   std::shared_ptr<void> address;
 };
 
-std::vector<std::string> CompilerCommand(const InstructionSet& isa) {
-  const std::string chosen = Setting("EXPANDER_CC");
-  const std::vector<std::string> names =
-      chosen.empty() ? std::vector<std::string>{"cc", "gcc", "clang"} : std::vector{chosen};
-  const std::optional<std::string> compiler = FindProgram(names);
-  Require(compiler.has_value(), "the cpu backend needs a C compiler, but there is no ",
-          Join(names, " or "), "; install one, name one in EXPANDER_CC, or use --backend interp");
-  std::vector<std::string> command = {*compiler};
-  const std::vector<std::string> flags = isa.CompilerFlags();
-  command.insert(command.end(), flags.begin(), flags.end());
-  std::istringstream words(Setting("EXPANDER_CFLAGS"));
-  for (std::string word; words >> word;) command.push_back(word);
-  return command;
-}
-
 class CpuDevice final : public HostMemoryDevice {
  public:
   explicit CpuDevice(Machine machine)
-      : machine_(std::move(machine)),
-        command_(CompilerCommand(machine_.isa)),
-        workers_(machine_.threads),
-        pool_(machine_.threads) {}
+      : machine_(std::move(machine)), workers_(machine_.threads), pool_(machine_.threads) {}
 
   std::string name() const override {
     return Text("cpu (", machine_.isa.vector_bytes * 8, "-bit vectors, ", workers_.size(),
@@ -56,10 +36,14 @@ class CpuDevice final : public HostMemoryDevice {
   }
   Machine machine() const override { return machine_; }
 
-  KernelLoader NewLoader() override {
-    return [compiler = std::make_shared<NativeCompiler>(command_)](const Launch& launch) {
-      return std::make_shared<CpuKernel>(compiler->Load(launch.source, "kernel"));
+  KernelLoader NewLoader(KernelBinaries binaries) override {
+    return [binary_of = std::move(binaries.of)](const Launch& launch) {
+      return std::make_shared<CpuKernel>(LoadFunction(binary_of(launch), "kernel"));
     };
+  }
+  std::unique_ptr<Device> Share(int threads) const override {
+    return std::make_unique<CpuDevice>(
+        Machine{.isa = machine_.isa, .threads = ThreadCount(threads)});
   }
 
   std::shared_ptr<Memory> Borrow(const Tensor& tensor) override {
@@ -121,7 +105,6 @@ class CpuDevice final : public HostMemoryDevice {
   }
 
   Machine machine_;
-  std::vector<std::string> command_;
   std::vector<void*> addresses_;
   std::vector<Worker> workers_;
   ThreadPool pool_;

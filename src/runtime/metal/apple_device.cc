@@ -95,8 +95,14 @@ class MetalDevice : public HostMemoryDevice {
     return {Machine::Language::kMsl, FeaturesOf(*gpu_.device.get())};
   }
 
-  KernelLoader NewLoader() override {
-    return gpu_.pipelines.Remembering([this](const Launch& launch) { return Build(launch); });
+  KernelLoader NewLoader(KernelBinaries binaries) override {
+    return gpu_.pipelines.Remembering(
+        [this, text_of = std::move(binaries.of)](const Launch& launch) {
+          return Build(launch, text_of(launch));
+        });
+  }
+  std::unique_ptr<Device> Share(int /*threads*/) const override {
+    return std::make_unique<MetalDevice>(gpu_);
   }
 
   std::shared_ptr<Memory> Allocate(size_t bytes) override {
@@ -133,13 +139,13 @@ class MetalDevice : public HostMemoryDevice {
   std::optional<double> last_microseconds() const override { return last_microseconds_; }
 
  private:
-  std::shared_ptr<MetalKernel> Build(const Launch& launch) const {
+  std::shared_ptr<MetalKernel> Build(const Launch& launch, const std::string& text) const {
     const auto pool = ReleasePool();
     const auto options = NS::TransferPtr(MTL::CompileOptions::alloc()->init());
     options->setFastMathEnabled(false);
     NS::Error* error = nullptr;
-    const auto library = NS::TransferPtr(
-        gpu_.device->newLibrary(StringOf(launch.source.c_str()), options.get(), &error));
+    const auto library =
+        NS::TransferPtr(gpu_.device->newLibrary(StringOf(text.c_str()), options.get(), &error));
     if (!library) Fail("Metal rejected a kernel: ", MessageOf(error));
 
     const auto function = NS::TransferPtr(library->newFunction(StringOf(kMslEntryPoint)));

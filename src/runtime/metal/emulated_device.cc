@@ -9,10 +9,10 @@
 #include "metal_emulator_text.h"
 #include "runtime/gpu_devices.h"
 #include "runtime/host_memory.h"
-#include "runtime/native_compiler.h"
 #include "runtime/program.h"
 #include "runtime/recent_kernels.h"
 #include "runtime/thread_pool.h"
+#include "runtime/toolchain/native_compiler.h"
 #include "support/environment.h"
 #include "support/strings.h"
 
@@ -20,6 +20,7 @@ namespace expander {
 namespace {
 
 constexpr char kName[] = "Metal, emulated on the CPU";
+constexpr char kEntry[] = "run_threadgroups";
 constexpr size_t kStackBytes = size_t{64} << 10;
 // Less than this is not worth starting a thread for.
 constexpr int64_t kWorkPerTask = int64_t{1} << 22;
@@ -124,16 +125,20 @@ class EmulatedMetalDevice : public HostMemoryDevice {
   std::string name() const override { return kName; }
   Machine machine() const override { return {Machine::Language::kMsl, kAppleGpu}; }
 
-  KernelLoader NewLoader() override {
+  KernelLoader NewLoader(KernelBinaries binaries) override {
     static auto* recent = new RecentKernels;
     const auto compiler = std::make_shared<NativeCompiler>(CompilerCommand(clang_));
-    return recent->Remembering([compiler](const Launch& launch) {
+    return recent->Remembering([compiler, text_of = std::move(binaries.of)](const Launch& launch) {
+      const std::string text = text_of(launch);
       auto kernel = std::make_shared<EmulatedKernel>();
-      kernel->entry = compiler->Load(TranslationUnitOf(launch.source), "run_threadgroups");
-      kernel->needs_fibers = NeedsFibers(launch.source);
-      kernel->has_threadgroup_memory = Mentions(launch.source, "threadgroup ");
+      kernel->entry = LoadFunction(compiler->Build(TranslationUnitOf(text), kEntry), kEntry);
+      kernel->needs_fibers = NeedsFibers(text);
+      kernel->has_threadgroup_memory = Mentions(text, "threadgroup ");
       return kernel;
     });
+  }
+  std::unique_ptr<Device> Share(int threads) const override {
+    return std::make_unique<EmulatedMetalDevice>(threads);
   }
 
   std::optional<IndexFault> Run(Batch& batch, std::span<double> microseconds) override {

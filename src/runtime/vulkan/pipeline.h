@@ -1,9 +1,8 @@
-// From GLSL to a compute pipeline.
+// From SPIR-V to a compute pipeline.
 #ifndef EXPANDER_RUNTIME_VULKAN_PIPELINE_H_
 #define EXPANDER_RUNTIME_VULKAN_PIPELINE_H_
 
 #include "runtime/device.h"
-#include "runtime/kernel_cache.h"
 #include "runtime/vulkan/adapter.h"
 
 namespace expander::vulkan {
@@ -15,9 +14,8 @@ struct Pipeline : LoadedKernel {
   Owned<VkPipeline> handle;
 };
 
-// `cache` keeps both the SPIR-V and what the driver makes of it.
 Pipeline BuildPipeline(const Adapter& adapter, VkDevice device, const Launch& launch,
-                       const KernelCache& cache);
+                       const KernelBinaries& binaries);
 
 }  // namespace expander::vulkan
 

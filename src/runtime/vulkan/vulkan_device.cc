@@ -1,5 +1,6 @@
 // The runtime's `Device`, on Vulkan.
 #include <numeric>
+#include <utility>
 
 #include "runtime/gpu_devices.h"
 #include "runtime/vulkan/recording.h"
@@ -15,10 +16,13 @@ class VulkanDevice : public Device {
   std::string name() const override { return gpu_.adapter.properties.deviceName; }
   Machine machine() const override { return {Machine::Language::kGlsl, gpu_.adapter.features}; }
 
-  KernelLoader NewLoader() override {
-    return gpu_.pipelines.Remembering([this, cache = KernelCache()](const Launch& launch) {
-      return std::make_shared<Pipeline>(BuildPipeline(gpu_.adapter, gpu_.device, launch, cache));
+  KernelLoader NewLoader(KernelBinaries binaries) override {
+    return gpu_.pipelines.Remembering([this, binaries = std::move(binaries)](const Launch& launch) {
+      return std::make_shared<Pipeline>(BuildPipeline(gpu_.adapter, gpu_.device, launch, binaries));
     });
+  }
+  std::unique_ptr<Device> Share(int /*threads*/) const override {
+    return std::make_unique<VulkanDevice>(gpu_);
   }
 
   std::shared_ptr<Memory> Allocate(size_t bytes) override {
@@ -27,6 +31,7 @@ class VulkanDevice : public Device {
   void Upload(const std::byte* from, const MemoryRange& to) override { stream_.Upload(from, to); }
   void Download(const MemoryRange& from, std::byte* to) override { stream_.Download(from, to); }
   void Copy(const MemoryRange& from, const MemoryRange& to) override { stream_.Copy(from, to); }
+  void FinishTransfers() override { stream_.Finish(); }
 
   std::optional<IndexFault> Run(Batch& batch, std::span<double> microseconds) override {
     last_microseconds_ = 0;

@@ -1,13 +1,11 @@
-#include "runtime/native_compiler.h"
+#include "runtime/toolchain/native_compiler.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdlib>
 #include <fstream>
 #include <sstream>
 #include <system_error>
@@ -39,15 +37,6 @@ const std::string& ProcessorDescription() {
     return text;
   }();
   return description;
-}
-
-fs::path MakeWorkFolder() {
-  std::error_code error;
-  const fs::path base = fs::temp_directory_path(error);
-  std::string name = ((error ? fs::path("/tmp") : base) / "expander-XXXXXX").string();
-  if (mkdtemp(name.data()) == nullptr)
-    Fail("cannot make the temporary folder ", name, ": ", Reason(errno), "; set TMPDIR");
-  return name;
 }
 
 void RunCompiler(std::vector<std::string> command, const std::string& source,
@@ -104,33 +93,23 @@ NativeCompiler::NativeCompiler(std::vector<std::string> command) : command_(std:
            "\n", Join(command_, " "), "\n", ProcessorDescription(), "\n");
 }
 
-NativeCompiler::~NativeCompiler() {
-  std::error_code ignored;
-  if (!folder_.empty()) fs::remove_all(folder_, ignored);
-}
-
 std::string NativeCompiler::NewStem() {
   const std::scoped_lock lock(mutex_);
-  if (folder_.empty()) folder_ = MakeWorkFolder();
-  return (folder_ / Text("kernel", stems_++)).string();
+  if (!folder_) folder_.emplace();
+  return (folder_->path() / Text("kernel", stems_++)).string();
 }
 
-std::shared_ptr<void> NativeCompiler::Load(const std::string& source, const char* symbol) {
+std::string NativeCompiler::Build(const std::string& source, const char* symbol) {
   const std::string key = fingerprint_ + source;
-  // Libraries are loaded from private copies, so nothing that happens to the cache can reach them.
+  if (std::optional<std::string> cached = cache_.Find(key)) return *std::move(cached);
   const std::string stem = NewStem();
-  const std::string library = stem + ".so";
-  const std::optional<std::string> cached = cache_.Find(key);
-  WriteFileAtomically(cached ? library : stem + ".c", cached ? *cached : source);
-  if (!cached) RunCompiler(command_, stem + ".c", library);
-  void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (handle == nullptr)
-    Fail("cannot load a kernel: ", dlerror(), "; does TMPDIR allow running code?");
-  const std::shared_ptr<void> owner(handle, dlclose);
-  std::shared_ptr<void> function(owner, dlsym(handle, symbol));
-  Require(function != nullptr, "a compiled kernel lacks the function ", symbol);
-  if (!cached) cache_.Insert(key, LoadFile(library).bytes);
-  return function;
+  WriteFileAtomically(stem + ".c", source);
+  RunCompiler(command_, stem + ".c", stem + ".so");
+  std::string library(LoadFile(stem + ".so").bytes);
+  // A compiler that fails without saying so must not spoil the cache.
+  LoadFunction(library, symbol);
+  cache_.Insert(key, library);
+  return library;
 }
 
 }  // namespace expander

@@ -1,15 +1,14 @@
-// Builds source text with a compiler of the system, and loads the result.
-#ifndef EXPANDER_RUNTIME_NATIVE_COMPILER_H_
-#define EXPANDER_RUNTIME_NATIVE_COMPILER_H_
+// Builds source text with a compiler of the system.
+#ifndef EXPANDER_RUNTIME_TOOLCHAIN_NATIVE_COMPILER_H_
+#define EXPANDER_RUNTIME_TOOLCHAIN_NATIVE_COMPILER_H_
 
-#include <filesystem>
-#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "runtime/kernel_cache.h"
+#include "runtime/shared_library.h"
 
 namespace expander {
 
@@ -21,11 +20,9 @@ class NativeCompiler {
   // `command` is a program's path and its flags, such that adding `SOURCE -o LIBRARY -lm` builds a
   // shared library. It is run directly, never by a shell.
   explicit NativeCompiler(std::vector<std::string> command);
-  ~NativeCompiler();
 
-  // The address of `symbol` in the source's library, which the pointer keeps loaded. Safe to call
-  // from several threads.
-  std::shared_ptr<void> Load(const std::string& source, const char* symbol);
+  // The bytes of a library that defines `symbol`. Safe to call from several threads.
+  std::string Build(const std::string& source, const char* symbol);
 
  private:
   // A new path in the work folder.
@@ -37,10 +34,10 @@ class NativeCompiler {
   KernelCache cache_;
   std::mutex mutex_;
   // Made at the first need, and only once, since removing a folder can take milliseconds.
-  std::filesystem::path folder_;
+  std::optional<WorkFolder> folder_;
   int stems_ = 0;
 };
 
 }  // namespace expander
 
-#endif  // EXPANDER_RUNTIME_NATIVE_COMPILER_H_
+#endif  // EXPANDER_RUNTIME_TOOLCHAIN_NATIVE_COMPILER_H_
