@@ -132,7 +132,8 @@ class TestCommand : public Command {
   std::string Examples() const override {
     return "  expander test /usr/share/libonnx-testdata/data/node --backend interp\n"
            "  expander test bert.xplan cases/bert\n"
-           "A case holds model.{onnx,pt2,xir,xplan}, test_data_set_N/{input,output}_N.{pb,npy} and,\n"
+           "A case holds model.{onnx,pt2,xir,xplan}, test_data_set_N/{input,output}_N.{pb,npy} "
+           "and,\n"
            "optionally, data.json with rtol and atol. An unsupported op or type skips it.";
   }
 

@@ -5,6 +5,7 @@
 
 #include "compiler/planner.h"
 #include "compiler/precompute.h"
+#include "ir/stored_state.h"
 #include "passes/random_keys.h"
 #include "runtime/compiled_plan.h"
 #include "runtime/devices.h"
@@ -27,6 +28,35 @@ Machine MachineFor(const Device& device, Backend backend, const PlanOptions& opt
   Require(options.isa == "portable", "the only level of instructions for a GPU is portable, not ",
           Quoted(options.isa));
   return AssumedMachine(backend, options);
+}
+
+// A plan must stand without its model, so an input whose value the model stores is always state.
+Plan PlanWithState(const Graph& graph, const Machine& machine, const PlanOptions& options) {
+  const std::map<std::string, Tensor> stored = StoredStateOf(graph);
+  StateRequest request{options.state, options.find_state};
+  for (const Update& update : graph.updates) {
+    const std::string& name = graph.value(update.input).name;
+    if (stored.contains(name) && !options.constants.contains(name))
+      request.outputs_by_input.emplace(name, name);
+  }
+  Plan plan = MakePlan(graph, machine, options, nullptr, request);
+  for (State& state : plan.states) {
+    if (const auto first = stored.find(plan.input_names[state.input]); first != stored.end())
+      state.first_value = first->second;
+  }
+  return plan;
+}
+
+std::vector<SizeRule> RulesLeftOpen(const Graph& graph, const Bindings& bindings) {
+  std::vector<SizeRule> rules = SizeRulesOf(graph);
+  CheckSizeRules(rules, bindings.dims);
+  for (SizeRule& rule : rules) {
+    rule.holds = rule.holds.Substitute([&](const std::string& name) {
+      const auto fixed = bindings.dims.find(name);
+      return fixed != bindings.dims.end() ? std::optional<SymInt>(fixed->second) : std::nullopt;
+    });
+  }
+  return rules;
 }
 
 // Nothing reads them, so a caller's value would be passed over in silence.
@@ -70,8 +100,8 @@ BuiltPlan BuildPlan(const Graph& graph, Backend backend, const PlanOptions& opti
   const std::unique_ptr<Device> device = OpenDevice(backend, options);
   const Machine machine = MachineFor(*device, backend, options);
   const std::optional<Graph> keyed = WithRandomKeysByRun(graph, options.seed);
-  BuiltPlan built{MakePlan(keyed ? *keyed : graph, machine, options, nullptr,
-                           {options.state, options.find_state})};
+  BuiltPlan built{PlanWithState(keyed ? *keyed : graph, machine, options)};
+  built.plan.size_rules = RulesLeftOpen(graph, options);
   built.plan.counts_runs = keyed.has_value();
   DropFixedInputs(built.plan, options);
 

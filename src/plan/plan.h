@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "expander/meta_op.h"
+#include "ir/size_rules.h"
 #include "plan/launch.h"
 #include "plan/machine.h"
 
@@ -98,6 +99,8 @@ struct Plan {
   std::vector<std::string> output_names;
   std::vector<std::string> updated_inputs;
   std::vector<State> states;
+  // On the sizes of the inputs.
+  std::vector<SizeRule> size_rules;
   // The last input is the run's number, from which random ops draw.
   bool counts_runs = false;
 };

@@ -116,6 +116,11 @@ void Fields(const auto& field, IsPart<State> auto& state) {
   field("first_shape", state.first_shape);
 }
 
+void Fields(const auto& field, IsPart<SizeRule> auto& rule) {
+  field("holds", rule.holds);
+  field("text", rule.text);
+}
+
 void Fields(const auto& field, IsPart<GpuFeatures> auto& gpu) {
   field("max_workgroups", gpu.max_workgroups);
   field("max_threads", gpu.max_threads);
@@ -149,6 +154,7 @@ void Fields(const auto& field, IsPart<BuiltPlan> auto& built) {
   field("outputs", plan.output_names);
   field("updates", plan.updated_inputs);
   field("states", plan.states);
+  field("size_rules", plan.size_rules);
   field("counts_runs", plan.counts_runs);
   field("buffers", plan.buffers);
   field("main", plan.main);

@@ -117,6 +117,7 @@ void PlanRunner::SetInputs(const std::vector<Tensor>& given) {
   if (inputs.empty() || !std::ranges::equal(inputs, input_types_, same_type)) {
     input_types_.clear();
     workspace_.sizes.BindInputs(declared_, inputs);
+    CheckSizeRules(plan_.size_rules, workspace_.sizes.values());
     for (const Tensor& input : inputs) input_types_.emplace_back(input.dtype(), input.shape());
   }
   states_.Enter();

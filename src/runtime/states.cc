@@ -28,10 +28,6 @@ void States::Reset() {
 }
 
 void States::Set(size_t state, const Tensor& tensor) {
-  const TensorType declared = workspace_.TypeOf(InputOf(state));
-  Require(tensor.dtype() == declared.dtype && MayBeSame(declared, tensor.type()), "state ",
-          Quoted(workspace_.plan.input_names[StateOf(state).input]), ": expected ", declared,
-          ", but found ", tensor.type());
   values_[state] = Upload(state, tensor);
   values_[state].lasting = true;
 }
@@ -56,6 +52,11 @@ Tensor States::FirstValue(size_t state, const SizeBindings& sizes) const {
 }
 
 States::Value States::Upload(size_t state, const Tensor& tensor) {
+  const TensorType declared = workspace_.TypeOf(InputOf(state));
+  if (tensor.dtype() != declared.dtype || !MayBeSame(declared, tensor.type())) {
+    Fail("state ", Quoted(workspace_.plan.input_names[StateOf(state).input]), ": expected ",
+         declared, ", but found ", tensor.type());
+  }
   Value value{workspace_.Upload(tensor), tensor.shape()};
   const std::optional<size_t> axis = StateOf(state).axis;
   if (!axis) return value;

@@ -10,6 +10,7 @@
 #include "expander/torch.h"
 #include "ir/graph_walk.h"
 #include "ir/shapes.h"
+#include "ir/stored_state.h"
 #include "llvm/ADT/STLExtras.h"
 #include "support/status.h"
 #include "support/strings.h"
@@ -19,8 +20,6 @@
 namespace expander {
 namespace torch_io {
 namespace {
-
-constexpr char kInitialStateKey[] = "initial_state";
 
 // A loop's condition is translated twice, and a write once for each view that it goes through, so
 // these bound the count of values.
@@ -272,19 +271,6 @@ Graph Import(const Program& program, const TensorLoader& load) {
 
 }  // namespace torch_io
 
-std::map<std::string, Tensor> InitialState(const Graph& graph) {
-  std::map<std::string, Tensor> state;
-  const auto found = graph.metadata.find(torch_io::kInitialStateKey);
-  if (found == graph.metadata.end() || found->second.kind() != Attr::Kind::kList) return state;
-  for (const Attr& entry : found->second.as<std::vector<Attr>>()) {
-    if (entry.kind() != Attr::Kind::kList) continue;
-    const auto pair = entry.as<std::vector<Attr>>();
-    if (pair.size() == 2 && pair[0].kind() == Attr::Kind::kString &&
-        pair[1].kind() == Attr::Kind::kTensor) {
-      state.emplace(pair[0].as<std::string>(), pair[1].as<Tensor>());
-    }
-  }
-  return state;
-}
+std::map<std::string, Tensor> InitialState(const Graph& graph) { return StoredStateOf(graph); }
 
 }  // namespace expander

@@ -92,6 +92,20 @@ def test_a_stored_plan_of_version_1_still_runs(tmp_path, backend):
 
     write_tensors(data, "input", [x, cache, 6, trips, [keep]])
     assert "index 6 is out of range for size 6" in expander("test", plan, tmp_path, status=1).stdout
+    write_tensors(data, "input", [x.repeat(9, axis=0), cache, 0, trips, [keep]])
+    assert "where n <= 8, but n is 9" in expander("test", plan, tmp_path, status=1).stdout
+
+
+def test_an_input_whose_value_the_model_stores_becomes_state(tmp_path):
+    text = """graph @main(%x: f32[2], %total: f32[2])
+        metadata {initial_state = [["total", f32[2](10, 20)]]} {
+      %next = Add(%total, %x)
+      update %total = %next
+      return %x
+    }"""
+    plan, x = compiled(tmp_path, text), np.array([1, 2], np.float32)
+    np.testing.assert_array_equal(run_plan(plan, [x]), [x, [11, 22]])
+    np.testing.assert_array_equal(run_plan(plan, [x, x]), [x, [2, 4]])
 
 
 @with_kernels
