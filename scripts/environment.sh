@@ -78,3 +78,11 @@ need_latest_libraries() {
     clangxx llvmdev fmt libabseil libprotobuf libonnx cli11 nlohmann_json dlpack gtest gmock \
     minizip zlib glslang spirv-tools libvulkan-headers
 }
+
+# Installs current PyTorch into the environment $EXPANDER_PYTORCH. It takes several gigabytes.
+need_pytorch() {
+  need_packages python3-venv
+  EXPANDER_PYTORCH=${EXPANDER_PYTORCH:-$PWD/.venv-pytorch}
+  [[ -e $EXPANDER_PYTORCH ]] || /usr/bin/python3 -m venv "$EXPANDER_PYTORCH"
+  "$EXPANDER_PYTORCH/bin/pip" install --quiet --requirement tests/pytorch/requirements.txt
+}
