@@ -1,6 +1,6 @@
 """Times `torch.compile(backend="expander")` against eager PyTorch and Inductor.
 
-The sides take turns for several rounds, as in cpu.py. A training step is forward and backward.
+The sides take turns for several rounds, as in racing.py. A training step is forward and backward.
 """
 
 import argparse
@@ -13,8 +13,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import torch
-from cpu import THREADS, times_of
 from program import EXPANDER, RESULTS, require_agreement
+from racing import THREADS, times_of
 from report import ratio, table
 from torch import Tensor, nn
 from torch.nn import functional

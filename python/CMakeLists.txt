@@ -15,7 +15,8 @@ set_target_properties(expander_python PROPERTIES OUTPUT_NAME _core
 # The linter reads these commands, and nanobind is not ours to lint.
 set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_compile_definitions(expander_python PRIVATE EXPANDER_VERSION="${PROJECT_VERSION}")
-target_link_libraries(expander_python PRIVATE expander::core expander::onnx expander::runtime)
+target_link_libraries(expander_python PRIVATE expander::core expander::onnx expander::torch
+                                              expander::runtime)
 
 file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} expander/*)
 file(MAKE_DIRECTORY ${package})

@@ -15,6 +15,7 @@
 #include "expander/obstacle.h"
 #include "expander/onnx.h"
 #include "expander/runtime.h"
+#include "expander/torch.h"
 
 namespace expander::python {
 namespace {
@@ -79,6 +80,13 @@ void BindGraphs(nb::module_& module) {
   });
   module.def("load_onnx", [](const nb::bytes& path) {
     return ValueFromLibrary([file = PathOf(path)] { return LoadOnnx(file); });
+  });
+  module.def("load_pt2", [](const nb::bytes& path) {
+    return ValueFromLibrary([file = PathOf(path)] { return LoadPt2(file); });
+  });
+  module.def("initial_state", [](const Graph& graph) {
+    const std::map<std::string, Tensor> state = InitialState(graph);
+    return DictOf({state.begin(), state.end()});
   });
   module.def("save_onnx", [](const Graph& graph, const nb::bytes& path) {
     CallLibrary([&, file = PathOf(path)] { return SaveOnnx(graph, file); });

@@ -9,15 +9,16 @@ from expander import _core
 from expander._arrays import Array, numpy_dtype
 from expander._core import Error
 from expander._expansion import bind
-from expander._graph import Model, TensorInfo, load
+from expander._graph import Graph, Model, TensorInfo, load
 
 
 class Executable:
     """A compiled graph, from `compile`. Threads may share one; their runs take turns."""
 
-    def __init__(self, handle: _core.Executable, inputs: list[TensorInfo]) -> None:
+    def __init__(self, handle: _core.Executable, graph: Graph) -> None:
         self._handle = handle
-        self._inputs = inputs
+        self._inputs = graph.inputs
+        self._stored = _core.initial_state(graph._handle)
 
     @property
     def kernels(self) -> int:
@@ -25,12 +26,17 @@ class Executable:
         return self._handle.kernels
 
     def __call__(self, /, *inputs: object, **named: object) -> list[Array]:
-        """Runs on arrays or DLPack tensors, in order or by name, and returns the outputs."""
+        """Runs on arrays or DLPack tensors, in order or by name, and returns the outputs.
+
+        After those comes the new value of each input that the graph updates. A program's buffer is
+        such an input, and has its stored value unless it is given.
+        """
         names = [each.name for each in self._inputs]
-        if len(inputs) > len(names) or named.keys() != set(names[len(inputs) :]):
+        rest, given = names[len(inputs) :], self._stored | named
+        if len(inputs) > len(names) or not named.keys() <= set(rest) <= given.keys():
             found = f"{len(inputs)} in order" + (f" and {list(named)}" if named else "")
             raise Error(f"expected the inputs {names}, but found {found}")
-        values = [*inputs, *(named[name] for name in names[len(inputs) :])]
+        values = [*inputs, *(given[name] for name in rest)]
         return self._handle.run(list(map(_with_dtype, values, self._inputs)))
 
 
@@ -61,4 +67,4 @@ def compile(
     bind(options, dims, constants, seed)
     options.threads = threads
     options.device = device
-    return Executable(_core.compile(graph._handle, backend, options), graph.inputs)
+    return Executable(_core.compile(graph._handle, backend, options), graph)

@@ -95,6 +95,8 @@ def _is_instance(value: object, module: str, name: str) -> bool:
 
 
 def _load_file(path: Path) -> _core.Graph:
+    if path.suffix.lower() == ".pt2":
+        return _core.load_pt2(bytes(path))
     if path.suffix.lower() != ".xir":
         return _core.load_onnx(bytes(path))
     try:

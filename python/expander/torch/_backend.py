@@ -15,7 +15,7 @@ from torch.fx import GraphModule, Node
 from expander import _core
 from expander._arrays import Array
 from expander._core import Error
-from expander.torch._calls import as_torch, is_tensor, results_of, value_of
+from expander.torch._calls import arguments_of, as_torch, is_tensor, results_of, value_of
 from expander.torch._rewriter import Rewriter
 from expander.torch._segments import (
     Segment,
@@ -28,7 +28,7 @@ from expander.torch._segments import (
 )
 from expander.torch._sizes import Symbols
 
-aten = torch.ops.aten
+aten, prims = torch.ops.aten, torch.ops.prims
 
 # PyTorch only chooses which of their sub-graphs to run, and those are compiled.
 CONTROL_FLOW = {"cond", "while_loop", "invoke_subgraph"}
@@ -143,6 +143,13 @@ class _Compiler:
         # AOTAutograd keeps its graphs, and may compile one again.
         graph = torch.fx.Graph()
         graph.output(graph.graph_copy(module.graph, {}))
+        # Where PyTorch makes tensors of Python's floats, it casts them by this op.
+        for cast in graph.find_nodes(op="call_function", target=prims.convert_element_type.default):
+            source, dtype = arguments_of(cast).values()
+            with graph.inserting_before(cast):
+                same = graph.call_function(aten._to_copy.default, (source,), {"dtype": dtype})
+            cast.replace_all_uses_with(same, propagate_meta=True)
+            graph.erase_node(cast)
         symbols = Symbols(graph)
         try:
             rewritten = self._rewrite(graph, symbols)
