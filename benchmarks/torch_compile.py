@@ -40,7 +40,10 @@ def convolutions() -> nn.Module:
 
 CASES: dict[str, tuple[Callable[[], nn.Module], tuple[int, ...]]] = {
     "SwiGLU + RMSNorm": (Pointwise, (512, 768)),
-    "MLP": (lambda: nn.Sequential(nn.Linear(384, 1536), nn.GELU(), nn.Linear(1536, 384)), (512, 384)),
+    "MLP": (
+        lambda: nn.Sequential(nn.Linear(384, 1536), nn.GELU(), nn.Linear(1536, 384)),
+        (512, 384),
+    ),
     "Transformer layer": (
         lambda: nn.TransformerEncoderLayer(384, 12, 1536, 0.0, "gelu", batch_first=True),
         (4, 128, 384),
@@ -89,17 +92,16 @@ def rows(only: str, rounds: int) -> Iterator[list[str]]:
             for threads in THREADS:
                 torch.set_num_threads(threads)
                 races.append(race(name, training, rounds))
-            ratios = [
-                " / ".join(ratio(best, peer) for best in races)
-                for peer in SIDES[:2]
-            ]
+            ratios = [" / ".join(ratio(best, peer) for best in races) for peer in SIDES[:2]]
             times = " / ".join(f"{best['expander'] / 1000:.2f}" for best in races)
             yield [name, "\N{MULTIPLICATION SIGN}".join(map(str, shape)), mode, times, *ratios]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", default="", help="a pattern of the cases to run; nothing is saved")
+    parser.add_argument(
+        "--only", default="", help="a pattern of the cases to run; nothing is saved"
+    )
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     sys.path.insert(0, str(EXPANDER.parents[1] / "python" / "site"))

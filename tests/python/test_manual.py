@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import BUILD, ROOT, expander, write_model
+from harness import BUILD, ROOT, SANITIZED, SITE, expander, write_model
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -64,6 +64,14 @@ def test_cpp_compiles(page):
     source = "\n".join(["#include <expander/ir_builder.h>", *blocks(page, "cpp")])
     flags = ["-std=c++20", "-fsyntax-only", "-Wall", "-Werror", f"-I{ROOT / 'include'}"]
     subprocess.run(["c++", *flags, "-x", "c++", "-"], input=source, text=True, check=True)
+
+
+@pytest.mark.skipif(SANITIZED, reason="Python cannot load an instrumented library")
+def test_the_python_page_runs(tmp_path):
+    page = ROOT / "docs/python.md"
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    command = [sys.executable, "-c", "\n".join(blocks(page, "python"))]
+    subprocess.run(command, cwd=tmp_path, env={**os.environ, "PYTHONPATH": str(SITE)}, check=True)
 
 
 @on_pages_with("cmake")

@@ -165,7 +165,9 @@ def warnings_of(function, *inputs):
 
 
 def test_an_op_that_we_lack_runs_in_pytorch_with_one_warning():
-    [warning] = warnings_of(lambda x: halve(functional.gelu(halve(x.t())) + x.t()).exp(), leaf(3, 4))
+    [warning] = warnings_of(
+        lambda x: halve(functional.gelu(halve(x.t())) + x.t()).exp(), leaf(3, 4)
+    )
     assert "test.halve.default" in warning
 
 

@@ -89,17 +89,29 @@ def test_models_come_back(name, ops):
         (lambda x: functional.silu(x), "sigmoid mul.Tensor"),
         (lambda x: x.relu(), "clamp"),
         (lambda x: x.flip(0)[1:], "index_select slice.Tensor"),
-        (lambda x: x[(x[:, 0] * 2).long() % 3 - 3], "embedding view select.int mul.Tensor _to_copy remainder.Scalar add.Tensor sub.Tensor lt.Scalar where.self"),
+        (
+            lambda x: x[(x[:, 0] * 2).long() % 3 - 3],
+            "embedding view select.int mul.Tensor _to_copy remainder.Scalar add.Tensor sub.Tensor lt.Scalar where.self",
+        ),
         (lambda x: x.view(3, 2, 2).permute(2, 0, 1).flatten(), "transpose.int reshape"),
         (lambda x: x.t().flatten(), "permute view cat"),
         (lambda x: x @ x.t(), "matmul permute"),
         (lambda x: functional.linear(x[None], x), "mm permute view"),
         (lambda x: x.amax((0, 1)), "max.dim"),
         (lambda x: x.prod(), "prod.dim_int"),
-        (lambda x: x.cumsum(1).sort(0, descending=True)[1].float(), "cumsum sort.stable _to_copy"),
-        (lambda x: x.index_add(0, torch.tensor([0, 0]), x[1:]), "index_put slice.Tensor view clone"),
+        (
+            lambda x: x.cumsum(1).sort(0, descending=True)[1].float(),
+            "cumsum sort.stable _to_copy view",
+        ),
+        (
+            lambda x: x.index_add(0, torch.tensor([0, 0]), x[1:]),
+            "index_put slice.Tensor view clone",
+        ),
         (lambda x: functional.pad(x, (1, -1, 0, 2), value=3.0), "cat slice.Tensor expand"),
-        (lambda x: functional.conv1d(x, x[:, None, :2], padding=1, groups=3), "convolution view slice.Tensor clone"),
+        (
+            lambda x: functional.conv1d(x, x[:, None, :2], padding=1, groups=3),
+            "convolution view slice.Tensor clone",
+        ),
     ],
 )
 def test_each_way_of_writing_an_op(function, ops):
@@ -138,7 +150,7 @@ def test_sub_graphs_and_sizes_from_data():
         return y.flatten()[x.flatten().gt(0.5).nonzero()[:, 0]].sum() + y.mean(0)
 
     model, ops = Function(choose), SMALL_SET | {"aten.nonzero.default"}
-    program = decompose(export(model, (torch.randn(3, 4),), dynamic_shapes=[[{0: Dim.AUTO}]]), ops)
+    program = decompose(export(model, (torch.randn(3, 4),), dynamic_shapes=[({0: Dim.AUTO},)]), ops)
     assert ops_in(program) <= ops
     for x in (torch.rand(5, 4), -torch.rand(2, 4)):
         assert_agrees(program, model, x)

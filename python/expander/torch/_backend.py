@@ -76,7 +76,9 @@ def _order_in_memory(tensor: torch.Tensor) -> list[int] | None:
     )
     if None in sizes + strides:
         return None
-    walked = [stride for size, stride in zip(sizes, strides, strict=True) if size > 1 and stride > 0]
+    walked = [
+        stride for size, stride in zip(sizes, strides, strict=True) if size > 1 and stride > 0
+    ]
     if walked == sorted(walked, reverse=True):
         return None
     return sorted(range(tensor.dim()), key=lambda axis: (-strides[axis], sizes[axis] == 1))
@@ -88,7 +90,9 @@ class _Kernels:
     def __init__(self, segment: Segment, symbols: Symbols) -> None:
         options = _core.CompileOptions()
         options.threads = torch.get_num_threads()
-        self._executable = _core.compile(graph_of(segment, symbols, _order_in_memory), "cpu", options)
+        self._executable = _core.compile(
+            graph_of(segment, symbols, _order_in_memory), "cpu", options
+        )
         self._inputs = [self._converter_for(node, symbols) for node in segment.inputs]
         orders = [_order_in_memory(value_of(node)) for node in segment.outputs]
         self._output_orders = [order and inverse_of(order) for order in orders]
@@ -120,7 +124,8 @@ class _KernelCalls(Rewriter):
 
         call = self.graph.call_function(run_kernels, tuple(map(self.lookup, segment.inputs)))
         return [
-            self.graph.call_function(operator.getitem, (call, i)) for i in range(len(segment.outputs))
+            self.graph.call_function(operator.getitem, (call, i))
+            for i in range(len(segment.outputs))
         ]
 
     def copy(self, node: Node) -> Node:

@@ -101,6 +101,8 @@ def to_arguments(
             arguments[name] = list(take(attrs.get(name, len(waiting))))
         elif name in attrs:
             value = constant(attrs[name])
+            if "List" in kind and not isinstance(value, list):
+                value = [value] * (parameter.N or 1)
             arguments[name] = TORCH_DTYPES[attrs[name]] if "ScalarType" in kind else value
         elif "Tensor" in kind or (waiting[:1] == [ABSENT] and "Optional" in kind):
             [arguments[name]] = take(1)

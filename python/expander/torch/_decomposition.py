@@ -108,7 +108,14 @@ class _Job:
         ops = sorted({str(op) for op in self.listed} & self.ops.keys())
         text = "\n".join([f"@formulas {self.formulas}", "ReadSizes", *ops])
         target = _core.parse_target(text, "the list of ops")
-        return attempt(source, target, _core.ExpandOptions(), to_onnx=False)._handle
+        try:
+            return attempt(source, target, _core.ExpandOptions(), to_onnx=False)._handle
+        except Error as error:
+            if error.obstacles:
+                # The library's advice is for a target file.
+                advice = "list those ops, or ATen ops that do what their last step lacks"
+                error.args = ("\n".join([*(each.example for each in error.obstacles), advice]),)
+            raise
 
 
 class _Lowering(Rewriter):
@@ -216,7 +223,9 @@ class _Lowering(Rewriter):
             return self._call(aten.full.default, {"size": [], "fill_value": number, **options})
         raise Error(f"add aten.full.default to the list of ops, to make a tensor of {number.name}")
 
-    def _call_with_layout(self, op: OpOverload, arguments: dict[str, Any], device: torch.device) -> Node:
+    def _call_with_layout(
+        self, op: OpOverload, arguments: dict[str, Any], device: torch.device
+    ) -> Node:
         parameters = {parameter.name for parameter in op._schema.arguments}
         if "device" in parameters:
             arguments["device"] = device
@@ -228,7 +237,9 @@ class _Lowering(Rewriter):
             if op not in NEEDS_LAYOUT:
                 raise
         if op is not aten.view.dtype and aten.reshape.default in self._job.listed:
-            return self._call(aten.reshape.default, {"self": arguments["self"], "shape": arguments["size"]})
+            return self._call(
+                aten.reshape.default, {"self": arguments["self"], "shape": arguments["size"]}
+            )
         return self._call(op, arguments | {"self": self._row_major(arguments["self"])})
 
     def _row_major(self, x: Node) -> Node:

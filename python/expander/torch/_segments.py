@@ -77,7 +77,9 @@ def cut(
     last_draw = 0
     for node in graph.nodes:
         picks_result = node.target is operator.getitem and node.args[0] in taken
-        if picks_result or (node.op == "call_function" and not is_about_numbers(node) and takes(node)):
+        if picks_result or (
+            node.op == "call_function" and not is_about_numbers(node) and takes(node)
+        ):
             taken.add(node)
         waits = node not in taken
         level[node] = max((level[n] + (waits and n in taken) for n in needs[node]), default=0)

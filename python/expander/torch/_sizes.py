@@ -55,7 +55,9 @@ class Symbols:
     def _is_new(self, size: object) -> bool:
         if not isinstance(size, torch.SymInt) or not (symbol := expression_of(size)).is_Symbol:
             return False
-        return symbol.name not in self._sources and size.node.shape_env.bound_sympy(symbol).lower >= 0
+        return (
+            symbol.name not in self._sources and size.node.shape_env.bound_sympy(symbol).lower >= 0
+        )
 
     def source_named(self, symbol: str) -> Node:
         return self._sources[symbol]
@@ -84,7 +86,9 @@ class Symbols:
                 sizes = value.shape if is_tensor(argument) else []
             else:
                 sizes = [value]
-            names = sorted({each.name for size in sizes for each in expression_of(size).free_symbols})
+            names = sorted(
+                {each.name for size in sizes for each in expression_of(size).free_symbols}
+            )
             needs += [self._sources[name] for name in names if name in self._sources]
         # Reading an axis needs the tensor alone, though this may be the source of another axis.
         return node.all_input_nodes if node.target is torch.ops.aten.sym_size.int else needs
@@ -99,5 +103,7 @@ class Symbols:
             if expression.is_Pow and parts[1].is_Integer and parts[1] > 0:
                 combine, parts = operator.mul, [parts[0]] * int(parts[1])
             sizes = [self._convert(part) for part in parts]
-            self._sizes[expression] = reduce(combine, sizes) if combine and None not in sizes else None
+            self._sizes[expression] = (
+                reduce(combine, sizes) if combine and None not in sizes else None
+            )
         return self._sizes[expression]

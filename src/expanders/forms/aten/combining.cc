@@ -54,8 +54,12 @@ REG_ATEN_FORM("ReduceProd").SetBody(BODYFUNC(ib) {
   return AxisByAxis(ib, "prod.dim_int", InOwnDType(ib));
 });
 
-REG_ATEN_FORM("ReduceMax").SetBody(BODYFUNC(ib) { return Extremum(ib, "amax.default", "max.dim"); });
-REG_ATEN_FORM("ReduceMin").SetBody(BODYFUNC(ib) { return Extremum(ib, "amin.default", "min.dim"); });
+REG_ATEN_FORM("ReduceMax").SetBody(BODYFUNC(ib) {
+  return Extremum(ib, "amax.default", "max.dim");
+});
+REG_ATEN_FORM("ReduceMin").SetBody(BODYFUNC(ib) {
+  return Extremum(ib, "amin.default", "min.dim");
+});
 
 REG_ATEN_FORM("ReduceMean").SetBody(BODYFUNC(ib) {
   return IsFloat(ib->input(0)->dtype()) ? AllAxesAtOnce(ib, "mean.dim") : NodePtrList();
@@ -108,8 +112,10 @@ NodePtrList AsConvolution(const IrBuilder* ib) {
   const int64_t rank = operands[1]->rank() - 2;
   if (rank < 1 || rank > 3 || !IsFloat(operands[0]->dtype())) return {};
   const auto convolve = [&](const NodePtrList& given, const SlidingWindow& window, Attr groups) {
-    Attrs attrs = {{"stride", window.strides}, {"padding", window.before},
-                   {"dilation", window.dilations}, {"groups", std::move(groups)}};
+    Attrs attrs = {{"stride", window.strides},
+                   {"padding", window.before},
+                   {"dilation", window.dilations},
+                   {"groups", std::move(groups)}};
     const NodePtrList results = FirstOf(ib, {Text("conv", rank, "d.default")}, given, attrs);
     attrs.insert({{"transposed", false}, {"output_padding", ShapeVector(rank, 0)}});
     return results.empty() ? FirstOf(ib, {"convolution.default"}, given, attrs) : results;

@@ -8,16 +8,41 @@ namespace expander::aten_forms {
 namespace {
 
 // Ours, and the ATen op that means the same on floats.
-constexpr std::pair<const char*, const char*> kFloatFunctions[] = {
-    {"Floor", "floor"},     {"Round", "round"},     {"Ceil", "ceil"},   {"Trunc", "trunc"},
-    {"Reciprocal", "reciprocal"}, {"Sqrt", "sqrt"}, {"Rsqrt", "rsqrt"}, {"Exp", "exp"},
-    {"Exp2", "exp2"},       {"Expm1", "expm1"},     {"Log", "log"},     {"Log1p", "log1p"},
-    {"Log2", "log2"},       {"Log10", "log10"},     {"Erf", "erf"},     {"Erfc", "erfc"},
-    {"Sin", "sin"},         {"Cos", "cos"},         {"Tan", "tan"},     {"Asin", "asin"},
-    {"Acos", "acos"},       {"Atan", "atan"},       {"Atan2", "atan2"}, {"Sinh", "sinh"},
-    {"Cosh", "cosh"},       {"Tanh", "tanh"},       {"Asinh", "asinh"}, {"Acosh", "acosh"},
-    {"Atanh", "atanh"},     {"IsInf", "isinf"},     {"IsNan", "isnan"}, {"Sigmoid", "sigmoid"},
-    {"Silu", "silu"},       {"Mish", "mish"},       {"HardSwish", "hardswish"}};
+constexpr std::pair<const char*, const char*> kFloatFunctions[] = {{"Floor", "floor"},
+                                                                   {"Round", "round"},
+                                                                   {"Ceil", "ceil"},
+                                                                   {"Trunc", "trunc"},
+                                                                   {"Reciprocal", "reciprocal"},
+                                                                   {"Sqrt", "sqrt"},
+                                                                   {"Rsqrt", "rsqrt"},
+                                                                   {"Exp", "exp"},
+                                                                   {"Exp2", "exp2"},
+                                                                   {"Expm1", "expm1"},
+                                                                   {"Log", "log"},
+                                                                   {"Log1p", "log1p"},
+                                                                   {"Log2", "log2"},
+                                                                   {"Log10", "log10"},
+                                                                   {"Erf", "erf"},
+                                                                   {"Erfc", "erfc"},
+                                                                   {"Sin", "sin"},
+                                                                   {"Cos", "cos"},
+                                                                   {"Tan", "tan"},
+                                                                   {"Asin", "asin"},
+                                                                   {"Acos", "acos"},
+                                                                   {"Atan", "atan"},
+                                                                   {"Atan2", "atan2"},
+                                                                   {"Sinh", "sinh"},
+                                                                   {"Cosh", "cosh"},
+                                                                   {"Tanh", "tanh"},
+                                                                   {"Asinh", "asinh"},
+                                                                   {"Acosh", "acosh"},
+                                                                   {"Atanh", "atanh"},
+                                                                   {"IsInf", "isinf"},
+                                                                   {"IsNan", "isnan"},
+                                                                   {"Sigmoid", "sigmoid"},
+                                                                   {"Silu", "silu"},
+                                                                   {"Mish", "mish"},
+                                                                   {"HardSwish", "hardswish"}};
 
 // Those that do so on integers too.
 constexpr std::pair<const char*, const char*> kFunctions[] = {
@@ -25,10 +50,12 @@ constexpr std::pair<const char*, const char*> kFunctions[] = {
 
 // Those with the overloads Tensor and Scalar.
 constexpr std::pair<const char*, const char*> kOperators[] = {
-    {"Add", "add"},        {"Sub", "sub"},       {"Mul", "mul"},      {"Rem", "fmod"},
-    {"Equal", "eq"},       {"Less", "lt"},       {"LessEqual", "le"}, {"Greater", "gt"},
-    {"GreaterEqual", "ge"}, {"BitAnd", "bitwise_and"}, {"BitOr", "bitwise_or"},
-    {"BitXor", "bitwise_xor"}};
+    {"Add", "add"},          {"Sub", "sub"},
+    {"Mul", "mul"},          {"Rem", "fmod"},
+    {"Equal", "eq"},         {"Less", "lt"},
+    {"LessEqual", "le"},     {"Greater", "gt"},
+    {"GreaterEqual", "ge"},  {"BitAnd", "bitwise_and"},
+    {"BitOr", "bitwise_or"}, {"BitXor", "bitwise_xor"}};
 
 // A constant is passed as a number. Only arithmetic converts one where its schema says Tensor.
 NodePtrList Operator(const IrBuilder* ib, const std::string& name, const std::string& suffix = "",
@@ -37,8 +64,9 @@ NodePtrList Operator(const IrBuilder* ib, const std::string& name, const std::st
     Attrs with_number = attrs;
     with_number["other"] = number;
     const bool converts = name == "add" || name == "sub" || name == "mul" || name == "div";
-    NodePtrList results = FirstOf(ib, {name + (converts ? ".Tensor" : ".Scalar") + suffix, name + ".Scalar" + suffix},
-                                  {ib->input(0)}, with_number);
+    NodePtrList results =
+        FirstOf(ib, {name + (converts ? ".Tensor" : ".Scalar") + suffix, name + ".Scalar" + suffix},
+                {ib->input(0)}, with_number);
     if (!results.empty()) return results;
   }
   return FirstOf(ib, {name + ".Tensor" + suffix}, ib->inputs(), attrs);

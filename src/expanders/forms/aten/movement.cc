@@ -10,8 +10,9 @@ namespace {
 
 REG_ATEN_FORM("Reshape").SetBody(BODYFUNC(ib) {
   const Attr shape = ib->attr("shape");
-  const NodePtrList results = FirstOf(
-      ib, {"view.default", "_unsafe_view.default", "view_copy.default"}, ib->inputs(), {{"size", shape}});
+  const NodePtrList results =
+      FirstOf(ib, {"view.default", "_unsafe_view.default", "view_copy.default"}, ib->inputs(),
+              {{"size", shape}});
   if (!results.empty()) return results;
   return FirstOf(ib, {"reshape.default"}, ib->inputs(), {{"shape", shape}});
 });
@@ -80,7 +81,8 @@ REG_ATEN_FORM("Gather").SetBody(BODYFUNC(ib) {
   const auto& x = ib->input(0);
   const auto axis = ib->attr<int64_t>("axis");
   const auto takes = [&](std::string_view op, int64_t rank, const Attrs& attrs) {
-    return !FirstOf(ib, {op}, {Sample(ib, x->dtype(), 2), Sample(ib, DType::kI64, rank)}, attrs).empty();
+    return !FirstOf(ib, {op}, {Sample(ib, x->dtype(), 2), Sample(ib, DType::kI64, rank)}, attrs)
+                .empty();
   };
   const bool indexes = takes("index.Tensor", 1, {});
   const bool selects = !indexes && takes("index_select.default", 1, {{"dim", 0}});
@@ -96,7 +98,8 @@ REG_ATEN_FORM("Gather").SetBody(BODYFUNC(ib) {
   indices = ib->Reshape(ib->Select(indices < 0, indices + x->dim(axis), indices), {-1});
   const Dims shape = Joined({DimsBefore(x, axis), ib->input(1)->shape(), DimsFrom(x, axis + 1)});
   if (selects) {
-    return {ib->Reshape(ib->Apply("aten.index_select.default", {x, indices}, {{"dim", axis}}), shape)};
+    return {
+        ib->Reshape(ib->Apply("aten.index_select.default", {x, indices}, {{"dim", axis}}), shape)};
   }
   const NodePtr rows = ib->MoveAxis(x, axis, 0);
   const NodePtr table = ib->Reshape(rows, {rows->dim(0), Product(DimsFrom(rows, 1))});
@@ -121,10 +124,11 @@ REG_ATEN_FORM("Iota").SetBody(BODYFUNC(ib) {
 REG_ATEN_FORM("Sizes").SetBody(BODYFUNC(ib) {
   NodePtrList elements;
   for (const SymInt& size : ib->attr<Dims>("values")) {
-    NodePtrList made = FirstOf(
-        ib, {"full.default"}, {}, {{"size", Dims{1}}, {"fill_value", size}, {"dtype", DType::kI64}});
+    NodePtrList made = FirstOf(ib, {"full.default"}, {},
+                               {{"size", Dims{1}}, {"fill_value", size}, {"dtype", DType::kI64}});
     if (made.empty()) made = Range(ib, size, size + 1);
-    if (made.empty()) made = FirstOf(ib, {"scalar_tensor.default"}, {}, {{"s", size}, {"dtype", DType::kI64}});
+    if (made.empty())
+      made = FirstOf(ib, {"scalar_tensor.default"}, {}, {{"s", size}, {"dtype", DType::kI64}});
     if (made.empty()) return {};
     elements.push_back(ib->Reshape(made.front(), {1}));
   }
