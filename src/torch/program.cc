@@ -77,7 +77,10 @@ TensorMeta AsPairs(TensorMeta meta) {
   for (SymInt& stride : meta.strides) stride = 2 * stride;
   meta.sizes.emplace_back(2);
   meta.strides.emplace_back(1);
-  return {PartsOf(meta.dtype), meta.sizes, meta.strides, 2 * meta.offset, /*is_complex=*/true};
+  meta.dtype = PartsOf(meta.dtype);
+  meta.offset = 2 * meta.offset;
+  meta.is_complex = true;
+  return meta;
 }
 
 // The stack is "key,path,class" for each module, joined by ';'. A path may hold "slice(1, 3,
@@ -247,6 +250,10 @@ class ProgramReader {
             " has ", meta.strides.size(), " strides");
     if (const Json& offset = OptionalField(json, "storage_offset"); !offset.is_null())
       meta.offset = ReadSize(offset);
+    if (const Json& device = OptionalField(json, "device"); !device.is_null()) {
+      const Json& index = OptionalField(device, "index");
+      meta.device = Text(TextOf(Field(device, "type")), ":", index.is_null() ? 0 : IntegerOf(index));
+    }
     return PartsOf(meta.dtype) == meta.dtype ? meta : AsPairs(std::move(meta));
   }
 

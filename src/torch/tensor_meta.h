@@ -3,6 +3,7 @@
 #define EXPANDER_TORCH_TENSOR_META_H_
 
 #include <optional>
+#include <string>
 
 #include "expander/types.h"
 
@@ -15,6 +16,8 @@ struct TensorMeta {
   // One for each size, in elements.
   Dims strides;
   SymInt offset;
+  // Such as "cuda:0".
+  std::string device;
   // The other members then describe its parts: floats, with a last axis of 2.
   bool is_complex = false;
 };

@@ -17,6 +17,9 @@
 namespace expander::torch_io {
 namespace {
 
+constexpr char kNoDirectory[] =
+    "the archive is damaged: its list of entries cannot be read, and it may be truncated";
+
 // What minizip takes for a file.
 struct Cursor {
   std::string_view bytes;
@@ -92,7 +95,7 @@ struct ZipArchive::Unzipper {
     }
     // With 65,535 entries minizip does not count, and reads on until it fails.
     Require(status == UNZ_END_OF_LIST_OF_FILE || entries.size() == UINT16_MAX,
-            "the archive is damaged: its list of entries cannot be read");
+            kNoDirectory);
   }
 
   FileBytes Extract(const std::string& name, const Entry& entry) const {
@@ -133,7 +136,7 @@ ZipArchive::ZipArchive(FileBytes file) {
   }
   unzipper_ = std::make_unique<Unzipper>(std::move(file));
   Require(unzipper_->zip != nullptr,
-          "the archive is damaged: it has no list of entries, and may be truncated");
+          kNoDirectory);
   unzipper_->ListEntries();
 }
 

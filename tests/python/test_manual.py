@@ -28,7 +28,7 @@ def as_pattern(expected):
 
 @on_pages_with("console")
 def test_commands_print_what_the_page_shows(tmp_path, page):
-    links = {"examples": ROOT / "examples", "include": ROOT / "include", "build": BUILD}
+    links = {name: ROOT / name for name in ("examples", "include", "tests")} | {"build": BUILD}
     for name, target in links.items():
         (tmp_path / name).symlink_to(target)
     path = os.pathsep.join(

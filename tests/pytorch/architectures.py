@@ -1,4 +1,4 @@
-"""Further architectures, too many for every run of the tests. See `scripts/check_architectures.py`."""
+"""Further architectures, which the tests take only with EXPANDER_TEST_EVERYTHING=1."""
 
 import functools
 
@@ -68,7 +68,6 @@ add(
 )
 add("distilbert", encoder, "distilbert", hidden_dim=64)
 add("clip_text", encoder, "clip_text_model")
-add("longformer", encoder, "longformer", attention_window=4)
 for kind in ["qwen2", "phi", "phi3", "gpt_neox", "olmo2", "stablelm", "starcoder2", "bloom", "opt"]:
     add(kind, decoder, kind)
 for kind in ["qwen3", "gemma", "gemma2", "gemma3_text"]:

@@ -8,7 +8,7 @@ from torch._higher_order_ops import map as map_rows
 from torch._higher_order_ops import scan, while_loop
 from torch._higher_order_ops.associative_scan import associative_scan
 from torch.export import Dim
-from torch.nn import functional as F  # noqa: N812
+from torch.nn import functional as F
 
 
 class Function(nn.Module):

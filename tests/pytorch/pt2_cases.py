@@ -1,12 +1,19 @@
-"""Saves PyTorch programs as cases for `expander test`, with what eager PyTorch gives."""
+"""Saves PyTorch programs as cases for `expander test`, with what eager PyTorch gives, and checks them."""
 
 import copy
 import json
+import os
+import subprocess
+from pathlib import Path
 
 import numpy as np
+import onnx
+import onnxruntime
 import torch
 from torch.utils._pytree import tree_leaves
 
+ROOT = Path(__file__).resolve().parents[2]
+EXPANDER = Path(os.environ.get("EXPANDER_BUILD_DIR", ROOT / "build")) / "bin" / "expander"
 # Of the largest output.
 TOLERANCE = 1e-4
 
@@ -56,3 +63,41 @@ def save_example(folder, example):
 
 def save_program(folder, program):
     save_case(folder, program.module, program.export(), program.input_sets())
+
+
+def expander(*arguments):
+    """Runs the program, and gives what it printed if it failed."""
+    done = subprocess.run([EXPANDER, *arguments], capture_output=True, text=True, check=False)
+    return done.stdout + done.stderr if done.returncode != 0 or "SKIP " in done.stdout else ""
+
+
+def fault_in_run(folder, backend="cpu"):
+    return expander("test", folder, "--backend", backend)
+
+
+def fault_in_lowering(folder, target):
+    """The lowered model may hold only the target's ops, and ONNX Runtime has to agree on it."""
+    path = folder / "lowered.onnx"
+    if fault := expander("expand", folder / "model.pt2", "--target", target, "-o", path):
+        return fault
+    if strays := set(ops_in(onnx.load(path).graph)) - set(target.read_text().split()):
+        return f"the target lacks {strays}"
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnxruntime.InferenceSession(path, options)
+    limit = json.loads((folder / "data.json").read_text())["atol"]
+    for data in folder.glob("test_data_set_*"):
+        feeds = {x.name: np.load(data / f"input_{i}.npy") for i, x in enumerate(session.get_inputs())}
+        for i, found in enumerate(session.run(None, feeds)):
+            expected = np.load(data / f"output_{i}.npy")
+            if found.shape != expected.shape or not np.allclose(found, expected, 0, limit):
+                return f"{data.name}: ONNX Runtime gives another output {i}"
+    return ""
+
+
+def ops_in(graph):
+    for node in graph.node:
+        yield f"onnx.{node.op_type}"
+        for attribute in node.attribute:
+            yield from ops_in(attribute.g)
