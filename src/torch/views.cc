@@ -28,7 +28,7 @@ const ViewRule* ViewRuleOf(const Operation& call) {
     const auto add = [&](ViewRule rule, std::initializer_list<std::string_view> names) {
       for (const std::string_view name : names) rules.emplace(name, rule);
     };
-    add({kReshape}, {"alias", "atleast_1d", "atleast_2d", "detach", "lift_fresh", "positive", "resolve_conj", "resolve_neg",
+    add({kReshape}, {"alias", "atleast_1d", "atleast_2d", "conj", "real", "detach", "lift_fresh", "positive", "resolve_conj", "resolve_neg",
                      "view", "view_as", "_unsafe_view", "squeeze", "unsqueeze", "unflatten"});
     add({kReshape, kUnlessReordered}, {"reshape", "reshape_as", "flatten", "ravel"});
     add({kReshape, kIfUnchanged}, {"contiguous", "to", "type_as"});

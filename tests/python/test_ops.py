@@ -53,8 +53,9 @@ def test_misuse_names_the_op_and_the_rule(family, tmp_path):
 
 def test_every_op_has_a_case():
     covered = {op for family in FAMILIES for case in value_cases(family) for op in case.ops}
-    # ATen's overloads are held to PyTorch's own samples, in tests/pytorch.
-    missing = {op for op in listed_ops() - covered if not re.fullmatch(r"aten\.\w+\.\w+", op)}
+    # PyTorch's overloads are held to PyTorch itself, in tests/pytorch.
+    overload = re.compile(r"(aten|quantized_decomposed|transformers)\.\w+\.\w+")
+    missing = {op for op in listed_ops() - covered if not overload.fullmatch(op)}
     assert not missing, f"add cases to op_cases/ for {', '.join(sorted(missing))}"
 
 

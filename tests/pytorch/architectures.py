@@ -76,7 +76,13 @@ add("mistral", decoder, "mistral", sliding_window=4)
 add("gptj", decoder, "gptj", rotary_dim=4)
 add("mixtral", decoder, "mixtral", num_local_experts=4)
 add("qwen3_moe", decoder, "qwen3_moe", num_experts=4, **EXPERTS)
-add("mamba", decoder, "mamba", state_size=4)
+
+
+# Its scan is a Python loop, so the export fixes the length.
+@listed_in(ARCHITECTURES)
+def mamba():
+    return Example(decoder("mamba", state_size=4).module, lambda n: tokens(n, 6))
+
 
 SEQUENCE_TO_SEQUENCE = TOKEN_IDS | {"vocab_size": VOCABULARY, "d_model": 32}
 for side in ["encoder", "decoder"]:

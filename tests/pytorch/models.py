@@ -26,7 +26,7 @@ class Example:
 
     @property
     def dynamic_shapes(self):
-        return tuple({axis: Dim.AUTO for axis in self.dynamic_axes} for _ in self.inputs())
+        return tuple(dict.fromkeys(self.dynamic_axes, Dim.AUTO) for _ in self.inputs())
 
     def export(self):
         return torch.export.export(self.module, self.inputs(), dynamic_shapes=self.dynamic_shapes)

@@ -1,5 +1,6 @@
 """Short programs that show one trait of `torch.export` each: aliasing, sizes, control flow, state."""
 
+import importlib
 from dataclasses import dataclass
 
 import torch
@@ -254,6 +255,23 @@ def gradient_and_autocast_regions(x):
         with torch.autocast("cpu", enabled=False):
             exact = y @ y.t()
     return y, product.view(torch.int16), exact
+
+
+# ---- Ops from outside ATen ----
+
+importlib.import_module("torch.ao.quantization.fx._decomposed")
+
+
+@program()
+def quantized_by_pytorch(x):
+    ops, scales, zeros = torch.ops.quantized_decomposed, torch.arange(1, 7) / 64, torch.arange(6)
+    q = ops.quantize_per_tensor(x, 0.03125, 3, -20, 127, torch.int8)
+    by_column = ops.quantize_per_channel(x, scales, zeros, 1, 0, 255, torch.uint8)
+    return (
+        q,
+        ops.dequantize_per_tensor.tensor(q, scales[:1], zeros[3:4], -20, 127, torch.int8),
+        ops.dequantize_per_channel(by_column, scales, zeros, 1, 0, 255, torch.uint8),
+    )
 
 
 # ---- Complex numbers ----

@@ -43,6 +43,15 @@ REG_ATEN("prelu(Tensor self, Tensor weight)").SetBody(ATEN_BODY(ib) {
                                              : AlignedAt(ib, slopes, 1, x->rank())});
 });
 
+REG_ATEN(
+    "rrelu(Tensor self, Scalar lower=0.125, Scalar upper=0.3333333333333333, bool training=False, "
+    "Generator? generator=None)")
+    .SetBody(ATEN_BODY(ib) {
+      if (ib->attr<bool>("training")) return ib->Decline("random slopes are not supported");
+      const double slope = (ib->number("lower").as<double>() + ib->number("upper").as<double>()) / 2;
+      return ib->Forward("aten.leaky_relu.default", {{"negative_slope", slope}});
+    });
+
 REG_ATEN("glu(Tensor self, int dim=-1)").ComputeInF32().SetBody(ATEN_BODY(ib) {
   const auto dim = ib->attr<int64_t>("dim");
   const Dims halves(2, FloorDiv(ib->self()->dim(dim), 2));

@@ -81,7 +81,7 @@ NodePtrList Tossed(const AtenBuilder* ib) {
 }
 
 REG_ATEN("bernoulli(Tensor self, *, Generator? generator=None)").Draws().SetBody(Tossed);
-REG_ATEN("bernoulli.p(Tensor self, float p=0.5, *, Generator? generator=None)")
+REG_ATEN("bernoulli.p(Tensor self, float p, *, Generator? generator=None)")
     .Draws()
     .SetBody(Tossed);
 
@@ -152,6 +152,8 @@ REG_ATEN("type_as(Tensor self, Tensor other)").SetBody(ConvertedAsAsked);
 NodePtrList Unchanged(const AtenBuilder* ib) { return {ib->self()}; }
 
 REG_ATEN("contiguous(Tensor self, *, MemoryFormat memory_format=0)").SetBody(Unchanged);
+REG_ATEN("conj(Tensor self)").SetBody(Unchanged);
+REG_ATEN("real(Tensor self)").SetBody(Unchanged);
 REG_ATEN("detach(Tensor self)").SetBody(Unchanged);
 REG_ATEN("lift_fresh(Tensor self)").SetBody(Unchanged);
 REG_ATEN("lift_fresh_copy(Tensor self)").SetBody(Unchanged);

@@ -1,4 +1,5 @@
 // PyTorch's element-wise ops above Core ATen. Most are another name for one in it.
+#include <cmath>
 #include <string>
 #include <utility>
 
@@ -138,6 +139,12 @@ REG_ATEN("bitwise_left_shift.Tensor_Scalar(Tensor self, Scalar other)").SetBody(
 REG_ATEN("bitwise_right_shift.Tensor(Tensor self, Tensor other)").SetBody(Shift("ShiftRight"));
 REG_ATEN("bitwise_right_shift.Tensor_Scalar(Tensor self, Scalar other)")
     .SetBody(Shift("ShiftRight"));
+
+REG_ATEN("round.decimals(Tensor self, *, int decimals)").ComputeInF32().SetBody(ATEN_BODY(ib) {
+  const auto decimals = ib->attr<double>("decimals");
+  const double unit = std::pow(10.0, std::abs(decimals));
+  return {decimals < 0 ? ib->Round(ib->self() / unit) * unit : ib->Round(ib->self() * unit) / unit};
+});
 
 REG_ATEN("frac(Tensor self)").SetBody(ATEN_BODY(ib) {
   return {ib->self() - ib->Apply("Trunc", ib->inputs())};

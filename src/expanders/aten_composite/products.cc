@@ -112,6 +112,18 @@ REG_ATEN("linalg_cross(Tensor self, Tensor other, *, int dim=-1)").SetBody(ATEN_
   return ib->Emit("CrossProduct", ib->inputs(), {{"axis", ib->attr("dim")}});
 });
 
+// The experts of a mixture. The transformers library has an op of its own for the same.
+REG_ATEN(
+    "_grouped_mm(Tensor self, Tensor mat2, Tensor? offs=None, Tensor? bias=None, "
+    "ScalarType? out_dtype=None)")
+    .SetBody(ATEN_BODY(ib) {
+      if (ib->self()->rank() != 2 || ib->input(1)->rank() != 3 || ib->has("bias") || ib->has("out_dtype"))
+        return ib->Decline("only groups of rows are supported, with no bias and no out_dtype");
+      return ib->Emit("GroupedProduct", {ib->self(), ib->input(1), ib->tensor("offs")});
+    });
+REG_ATEN("transformers::grouped_mm_fallback(Tensor input, Tensor weight, Tensor offs)")
+    .SetBody(SameAs("GroupedProduct"));
+
 // ---- Attention ----
 
 // `Attention` has one axis before its heads, and PyTorch any number, which broadcast.

@@ -31,6 +31,9 @@ REG_ATEN("all.dim(Tensor self, int dim, bool keepdim=False)").SetBody(NoneFails(
 REG_ATEN("all.dims(Tensor self, int[]? dim=None, bool keepdim=False)")
     .SetBody(NoneFails("aten.any.dims"));
 
+REG_ATEN("_is_all_true(Tensor self)").SetBody(NoneFails("aten.any.default"));
+REG_ATEN("_is_any_true(Tensor self)").SetBody(ForwardTo("aten.any.default"));
+
 NodePtrList CountOfNonZeros(const AtenBuilder* ib) {
   return ib->Forward("aten.sum.dim_IntList", {{"self", ib->As("self", DType::kBool)}});
 }
@@ -156,6 +159,52 @@ REG_ATEN("diff(Tensor self, int n=1, int dim=-1, Tensor? prepend=None, Tensor? a
         x = x->dtype() == DType::kBool ? ib->NotEqual(later, aligned) : later - aligned;
       }
       return {x};
+    });
+
+// ---- Counts ----
+
+NodePtr Tallied(const IrBuilder* ib, const NodePtr& bins, const NodePtr& weights, const SymInt& count) {
+  return ib->TensorScatterAdd(ib->Full({count}, 0, weights->dtype()), ib->Unsqueeze(bins, 1),
+                              ib->BroadcastTo(weights, bins->shape()));
+}
+
+REG_ATEN("bincount(Tensor self, Tensor? weights=None, SymInt minlength=0)").SetBody(ATEN_BODY(ib) {
+  RequireRank(ib->self(), "self", 1);
+  const auto bins = ib->Apply("RequireNonNegativeIndex", {ib->As("self", DType::kI64)});
+  const SymInt seen = ib->SizesIn(ib->Maximum(ib->ReduceMax(bins, 0, true), -1) + 1).front();
+  auto weights = ib->Scalar(1, DType::kI64);
+  if (ib->has("weights"))
+    weights = ib->As("weights", ib->input(1)->dtype() == DType::kF32 ? DType::kF32 : DType::kF64);
+  return {Tallied(ib, bins, weights, Max(seen, ib->attr<SymInt>("minlength")))};
+});
+
+// Equal bounds stand for the range of the data, and an empty range is widened by 1 each way.
+REG_ATEN("histc(Tensor self, int bins=100, Scalar min=0, Scalar max=0)").SetBody(ATEN_BODY(ib) {
+  const int64_t count = PositiveAttr(ib, "bins");
+  const DType real = WorkingFloat(ib->self()->dtype());
+  const auto x = Flattened(ib, ib->As("self", real));
+  auto low = ib->As("min", real);
+  auto high = ib->As("max", real);
+  if (ib->number("min").as<double>() == ib->number("max").as<double>()) {
+    const auto margin = ib->Cast(ib->Equal(ib->ReduceMin(x, 0, false), ib->ReduceMax(x, 0, false)), real);
+    low = ib->ReduceMin(x, 0, false) - margin;
+    high = ib->ReduceMax(x, 0, false) + margin;
+  }
+  const auto inside = (x >= low) & (x <= high);
+  const auto bins = ib->Cast(ib->Select(inside, (x - low) * count / (high - low), 0), DType::kI64);
+  return {ib->Cast(Tallied(ib, ib->Minimum(bins, count - 1), ib->Cast(inside, real), count),
+                   ib->self()->dtype())};
+});
+
+// The results that are not asked for are empty.
+REG_ATEN("_unique2(Tensor self, bool sorted=True, bool return_inverse=False, bool return_counts=False)")
+    .SetBody(ATEN_BODY(ib) {
+      const NodePtrList unique = ib->Emit("Unique", {Flattened(ib, ib->self())});
+      const auto nothing = ib->Full({0}, 0, DType::kI64);
+      const bool counts = ib->attr<bool>("return_counts");
+      const bool inverse = counts || ib->attr<bool>("return_inverse");
+      return {unique[0], inverse ? ib->Reshape(unique[2], ib->self()->shape()) : nothing,
+              counts ? unique[3] : nothing};
     });
 
 // ---- Order. Every sort is stable. ----

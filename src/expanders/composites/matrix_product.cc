@@ -53,5 +53,25 @@ REG_EXPANDER_FUNC("Gemm")
       return {y + ib->BroadcastTo(Scaled(ib, ib->input(2), "beta"), y->shape())};
     });
 
+// Multiplies each group of the rows of x by its own matrix of w [groups, k, n]. Group i ends before
+// row ends[i], and rows past the last group give zeros.
+REG_EXPANDER_FUNC("GroupedProduct").Takes("x, w, ends").SetBody(BODYFUNC(ib) {
+  const auto& x = ib->input(0);
+  const auto& w = ib->input(1);
+  RequireRank(x, "x", 2);
+  RequireRank(w, "w", 3);
+  const auto ends = ib->Cast(WithShape(ib, ib->input(2), "ends", {w->dim(0)}), DType::kI64);
+  const auto bounds = ib->Clamp(ib->Pad(ends, {1}, {0}, 0), 0, x->dim(0));
+  const auto step = [&](const NodePtrList& args) -> NodePtrList {
+    const Dims range = ib->SizesIn(ib->Gather(bounds, args[0] + ib->Iota(2), 0));
+    const SymInt first = Max(range[0], 0);
+    const auto rows = ib->Slice(x, 0, first, Max(range[1], 0));
+    const auto places = ib->Unsqueeze(ib->Iota(rows->dim(0)) + first, 1);
+    return {args[1], ib->Scatter(args[2], places, ib->MatMul(rows, ib->Gather(w, args[0], 0)), "assign")};
+  };
+  return ib->Loop(ib->Scalar(w->dim(0), DType::kI64), ib->Scalar(true, DType::kBool),
+                  {ib->Full({x->dim(0), w->dim(2)}, 0, x->dtype())}, step);
+});
+
 }  // namespace
 }  // namespace expander

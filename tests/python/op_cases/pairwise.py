@@ -36,6 +36,9 @@ def positions():
         return load_torch().nn.functional.adaptive_max_pool2d(x, (3, 2), return_indices=True)
 
     yield torch_case("AdaptiveMaxPool", [floats(2, 7, 4).round()], pool, sizes=[3, 2])
+    x, w = floats(6, 4), floats(3, 4, 5)
+    products = np.concatenate([x[:2] @ w[0], x[2:5] @ w[2], np.zeros((1, 5), np.float32)])
+    yield Case("GroupedProduct", [x, w, np.array([2, 2, 5], np.int32)], products)
     yield Case("RequireTrue", [values, np.array([True])], values)
     yield Misuse("RequireTrue", [values, fixed(np.array(False))], "out of range")
 
