@@ -252,7 +252,8 @@ class ProgramReader {
       meta.offset = ReadSize(offset);
     if (const Json& device = OptionalField(json, "device"); !device.is_null()) {
       const Json& index = OptionalField(device, "index");
-      meta.device = Text(TextOf(Field(device, "type")), ":", index.is_null() ? 0 : IntegerOf(index));
+      meta.device =
+          Text(TextOf(Field(device, "type")), ":", index.is_null() ? 0 : IntegerOf(index));
     }
     return PartsOf(meta.dtype) == meta.dtype ? meta : AsPairs(std::move(meta));
   }

@@ -28,8 +28,9 @@ const ViewRule* ViewRuleOf(const Operation& call) {
     const auto add = [&](ViewRule rule, std::initializer_list<std::string_view> names) {
       for (const std::string_view name : names) rules.emplace(name, rule);
     };
-    add({kReshape}, {"alias", "atleast_1d", "atleast_2d", "conj", "real", "detach", "lift_fresh", "positive", "resolve_conj", "resolve_neg",
-                     "view", "view_as", "_unsafe_view", "squeeze", "unsqueeze", "unflatten"});
+    add({kReshape}, {"alias", "atleast_1d", "atleast_2d", "conj", "real", "detach", "lift_fresh",
+                     "positive", "resolve_conj", "resolve_neg", "view", "view_as", "_unsafe_view",
+                     "squeeze", "unsqueeze", "unflatten"});
     add({kReshape, kUnlessReordered}, {"reshape", "reshape_as", "flatten", "ravel"});
     add({kReshape, kIfUnchanged}, {"contiguous", "to", "type_as"});
     add({kRepeat}, {"t", "transpose", "swapaxes", "swapdims", "numpy_T", "mT"});
@@ -95,8 +96,8 @@ bool GivesView(const Operation& call, const TensorMeta& operand, const TensorMet
       // A copy is contiguous, and a view is so only if its operand is.
       return IsContiguous(operand) || !IsContiguous(result);
     case Sharing::kIfUnchanged:
-      return operand.dtype == result.dtype && operand.device == result.device && HaveSameLayout(operand, result) &&
-             AttrOr(call, "copy", false) == false;
+      return operand.dtype == result.dtype && operand.device == result.device &&
+             HaveSameLayout(operand, result) && AttrOr(call, "copy", false) == false;
     default:
       return true;
   }

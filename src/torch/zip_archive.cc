@@ -94,8 +94,7 @@ struct ZipArchive::Unzipper {
       RequireIntact(added, where->first, "is listed twice");
     }
     // With 65,535 entries minizip does not count, and reads on until it fails.
-    Require(status == UNZ_END_OF_LIST_OF_FILE || entries.size() == UINT16_MAX,
-            kNoDirectory);
+    Require(status == UNZ_END_OF_LIST_OF_FILE || entries.size() == UINT16_MAX, kNoDirectory);
   }
 
   FileBytes Extract(const std::string& name, const Entry& entry) const {
@@ -135,8 +134,7 @@ ZipArchive::ZipArchive(FileBytes file) {
     Fail("expected a zip archive, as torch.export.save writes");
   }
   unzipper_ = std::make_unique<Unzipper>(std::move(file));
-  Require(unzipper_->zip != nullptr,
-          kNoDirectory);
+  Require(unzipper_->zip != nullptr, kNoDirectory);
   unzipper_->ListEntries();
 }
 

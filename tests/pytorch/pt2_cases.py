@@ -7,10 +7,11 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
-import onnx
 import onnxruntime
 import torch
 from torch.utils._pytree import tree_leaves
+
+import onnx
 
 ROOT = Path(__file__).resolve().parents[2]
 EXPANDER = Path(os.environ.get("EXPANDER_BUILD_DIR", ROOT / "build")) / "bin" / "expander"
@@ -88,7 +89,9 @@ def fault_in_lowering(folder, target):
     session = onnxruntime.InferenceSession(path, options)
     limit = json.loads((folder / "data.json").read_text())["atol"]
     for data in folder.glob("test_data_set_*"):
-        feeds = {x.name: np.load(data / f"input_{i}.npy") for i, x in enumerate(session.get_inputs())}
+        feeds = {
+            x.name: np.load(data / f"input_{i}.npy") for i, x in enumerate(session.get_inputs())
+        }
         for i, found in enumerate(session.run(None, feeds)):
             expected = np.load(data / f"output_{i}.npy")
             if found.shape != expected.shape or not np.allclose(found, expected, 0, limit):

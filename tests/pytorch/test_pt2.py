@@ -62,7 +62,9 @@ def test_an_assertion_on_data_fails_the_run(tmp_path):
 def test_a_tensor_subclass_is_not_unpickled(tmp_path):
     module = torch.nn.PReLU()
     module.weight = torch.nn.Parameter(TwoTensor(torch.ones(1), torch.ones(1)))
-    assert '"weight": its entry "data/weights/weight_0" is pickled' in failure_of(module, [1, 2, 3], tmp_path)
+    assert '"weight": its entry "data/weights/weight_0" is pickled' in failure_of(
+        module, [1, 2, 3], tmp_path
+    )
 
 
 def test_a_checkpoint_is_told_from_a_program(tmp_path):
@@ -72,4 +74,6 @@ def test_a_checkpoint_is_told_from_a_program(tmp_path):
 
 def test_an_op_that_would_mistake_complex_numbers_is_refused(tmp_path):
     module = Function(lambda x: torch.fft.rfft(x).exp().real)
-    assert "aten.exp.default): the op is not supported on complex" in failure_of(module, [1, 2, 3], tmp_path)
+    assert "aten.exp.default): the op is not supported on complex" in failure_of(
+        module, [1, 2, 3], tmp_path
+    )

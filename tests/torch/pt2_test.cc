@@ -142,7 +142,8 @@ TEST(Pt2, SaysHowAnArchiveIsDamaged) {
   const auto refusal = [&](auto... edit) { return RefusalOf(Edited(whole, edit...)); };
   EXPECT_THAT(refusal("graph_module", ":", ";"), HasSubstr("model.json: the JSON is malformed"));
   EXPECT_THAT(refusal("graph_module", "\"nodes\"", "\"nodez\""), HasSubstr("\"nodes\" is missing"));
-  EXPECT_THAT(refusal("aten.prelu", "\"x\"", "\"z\""), HasSubstr("nothing defines the value \"z\""));
+  EXPECT_THAT(refusal("aten.prelu", "\"x\"", "\"z\""),
+              HasSubstr("nothing defines the value \"z\""));
   const char* payload = R"("head.0.weight": {"path_name")";
   EXPECT_THAT(refusal(payload, "weight_", "weight-"), HasSubstr("is missing"));
   EXPECT_THAT(refusal(payload, R"(offset": {"as_int": 0)", R"(offset": {"as_int": 1)"),

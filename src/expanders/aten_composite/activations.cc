@@ -48,7 +48,8 @@ REG_ATEN(
     "Generator? generator=None)")
     .SetBody(ATEN_BODY(ib) {
       if (ib->attr<bool>("training")) return ib->Decline("random slopes are not supported");
-      const double slope = (ib->number("lower").as<double>() + ib->number("upper").as<double>()) / 2;
+      const double slope =
+          (ib->number("lower").as<double>() + ib->number("upper").as<double>()) / 2;
       return ib->Forward("aten.leaky_relu.default", {{"negative_slope", slope}});
     });
 

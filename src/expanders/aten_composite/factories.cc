@@ -81,9 +81,7 @@ NodePtrList Tossed(const AtenBuilder* ib) {
 }
 
 REG_ATEN("bernoulli(Tensor self, *, Generator? generator=None)").Draws().SetBody(Tossed);
-REG_ATEN("bernoulli.p(Tensor self, float p, *, Generator? generator=None)")
-    .Draws()
-    .SetBody(Tossed);
+REG_ATEN("bernoulli.p(Tensor self, float p, *, Generator? generator=None)").Draws().SetBody(Tossed);
 
 // ---- Ranges ----
 

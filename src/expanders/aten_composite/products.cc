@@ -117,7 +117,8 @@ REG_ATEN(
     "_grouped_mm(Tensor self, Tensor mat2, Tensor? offs=None, Tensor? bias=None, "
     "ScalarType? out_dtype=None)")
     .SetBody(ATEN_BODY(ib) {
-      if (ib->self()->rank() != 2 || ib->input(1)->rank() != 3 || ib->has("bias") || ib->has("out_dtype"))
+      if (ib->self()->rank() != 2 || ib->input(1)->rank() != 3 || ib->has("bias") ||
+          ib->has("out_dtype"))
         return ib->Decline("only groups of rows are supported, with no bias and no out_dtype");
       return ib->Emit("GroupedProduct", {ib->self(), ib->input(1), ib->tensor("offs")});
     });

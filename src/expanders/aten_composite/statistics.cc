@@ -163,7 +163,8 @@ REG_ATEN("diff(Tensor self, int n=1, int dim=-1, Tensor? prepend=None, Tensor? a
 
 // ---- Counts ----
 
-NodePtr Tallied(const IrBuilder* ib, const NodePtr& bins, const NodePtr& weights, const SymInt& count) {
+NodePtr Tallied(const IrBuilder* ib, const NodePtr& bins, const NodePtr& weights,
+                const SymInt& count) {
   return ib->TensorScatterAdd(ib->Full({count}, 0, weights->dtype()), ib->Unsqueeze(bins, 1),
                               ib->BroadcastTo(weights, bins->shape()));
 }
@@ -186,7 +187,8 @@ REG_ATEN("histc(Tensor self, int bins=100, Scalar min=0, Scalar max=0)").SetBody
   auto low = ib->As("min", real);
   auto high = ib->As("max", real);
   if (ib->number("min").as<double>() == ib->number("max").as<double>()) {
-    const auto margin = ib->Cast(ib->Equal(ib->ReduceMin(x, 0, false), ib->ReduceMax(x, 0, false)), real);
+    const auto margin =
+        ib->Cast(ib->Equal(ib->ReduceMin(x, 0, false), ib->ReduceMax(x, 0, false)), real);
     low = ib->ReduceMin(x, 0, false) - margin;
     high = ib->ReduceMax(x, 0, false) + margin;
   }
@@ -197,7 +199,8 @@ REG_ATEN("histc(Tensor self, int bins=100, Scalar min=0, Scalar max=0)").SetBody
 });
 
 // The results that are not asked for are empty.
-REG_ATEN("_unique2(Tensor self, bool sorted=True, bool return_inverse=False, bool return_counts=False)")
+REG_ATEN(
+    "_unique2(Tensor self, bool sorted=True, bool return_inverse=False, bool return_counts=False)")
     .SetBody(ATEN_BODY(ib) {
       const NodePtrList unique = ib->Emit("Unique", {Flattened(ib, ib->self())});
       const auto nothing = ib->Full({0}, 0, DType::kI64);

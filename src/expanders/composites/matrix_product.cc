@@ -67,7 +67,8 @@ REG_EXPANDER_FUNC("GroupedProduct").Takes("x, w, ends").SetBody(BODYFUNC(ib) {
     const SymInt first = Max(range[0], 0);
     const auto rows = ib->Slice(x, 0, first, Max(range[1], 0));
     const auto places = ib->Unsqueeze(ib->Iota(rows->dim(0)) + first, 1);
-    return {args[1], ib->Scatter(args[2], places, ib->MatMul(rows, ib->Gather(w, args[0], 0)), "assign")};
+    return {args[1],
+            ib->Scatter(args[2], places, ib->MatMul(rows, ib->Gather(w, args[0], 0)), "assign")};
   };
   return ib->Loop(ib->Scalar(w->dim(0), DType::kI64), ib->Scalar(true, DType::kBool),
                   {ib->Full({x->dim(0), w->dim(2)}, 0, x->dtype())}, step);
