@@ -76,7 +76,7 @@ need_latest_libraries() {
   [[ -e $EXPANDER_LATEST ]] && verb=install
   micromamba $verb --yes --quiet --prefix "$EXPANDER_LATEST" --channel conda-forge \
     clangxx llvmdev fmt libabseil libprotobuf libonnx cli11 nlohmann_json dlpack gtest gmock \
-    minizip zlib glslang spirv-tools libvulkan-headers
+    minizip zlib xxhash glslang spirv-tools libvulkan-headers
 }
 
 # Installs current PyTorch into the environment $EXPANDER_PYTORCH. It takes several gigabytes.

@@ -7,6 +7,7 @@
 #include <array>
 #include <memory>
 #include <optional>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -194,6 +195,28 @@ Tensor CopyOf(const Tensor& tensor) {
   Tensor copy = Tensor::Uninitialized(tensor.dtype(), tensor.shape());
   std::copy_n(tensor.data(), tensor.byte_size(), copy.mutable_data());
   return copy;
+}
+
+std::vector<Tensor> TensorsOf(const nb::list& arrays) {
+  std::vector<Tensor> tensors;
+  for (const nb::handle array : arrays) tensors.push_back(TensorOf(array));
+  return tensors;
+}
+
+nb::list OwnArraysOf(const std::vector<Tensor>& outputs, bool copy_all) {
+  nb::list arrays;
+  std::set<const std::byte*> given;
+  for (const Tensor& output : outputs) {
+    const bool shared = !given.insert(output.data()).second || copy_all;
+    arrays.append(ArrayOf(shared ? CopyOf(output) : output, /*writable=*/true));
+  }
+  return arrays;
+}
+
+nb::tuple TupleOf(const ValueInfo& value) {
+  const TensorType& type = value.type;
+  return nb::make_tuple(StringOf(value.name), ObjectOf(type.dtype),
+                        type.shape ? nb::tuple(ObjectOf(*type.shape)) : nb::object(nb::none()));
 }
 
 }  // namespace expander::python

@@ -5,7 +5,6 @@
 #include <nanobind/stl/vector.h>
 
 #include <map>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -16,20 +15,14 @@
 #include "expander/onnx.h"
 #include "expander/runtime.h"
 #include "expander/torch.h"
+#include "plans.h"
 
 namespace expander::python {
 namespace {
 
 using Strings = std::vector<std::string>;
 
-// A path in the file system's own encoding.
-std::string PathOf(const nb::bytes& path) { return {path.c_str(), path.size()}; }
-
-nb::tuple Describe(const Graph& graph, ValueId id) {
-  const TensorType& type = graph.type(id);
-  return nb::make_tuple(StringOf(graph.value(id).name), ObjectOf(type.dtype),
-                        type.shape ? nb::tuple(ObjectOf(*type.shape)) : nb::object(nb::none()));
-}
+nb::tuple Describe(const Graph& graph, ValueId id) { return TupleOf(graph.value(id)); }
 
 // The source node's name, then each op that was expanded on the way.
 nb::object StepsOf(const Operation& node) {
@@ -162,18 +155,11 @@ struct Runner {
   Executable executable;
   Backend backend;
 
-  // Each output is the caller's alone, to write to.
   nb::list Run(const nb::list& arrays) const {
-    std::vector<Tensor> inputs;
-    for (const nb::handle array : arrays) inputs.push_back(TensorOf(array));
-    nb::list outputs;
-    std::set<const std::byte*> given;
-    for (const Tensor& output : ValueFromLibrary([&] { return executable.Run(inputs); })) {
-      // The interpreter hands out its inputs and constants themselves.
-      const bool shared = !given.insert(output.data()).second || backend == Backend::kInterp;
-      outputs.append(ArrayOf(shared ? CopyOf(output) : output, /*writable=*/true));
-    }
-    return outputs;
+    const std::vector<Tensor> inputs = TensorsOf(arrays);
+    // The interpreter hands out its inputs and constants themselves.
+    return OwnArraysOf(ValueFromLibrary([&] { return executable.Run(inputs); }),
+                       /*copy_all=*/backend == Backend::kInterp);
   }
 
   // Waits for a run on another thread, which may need the GIL.
@@ -209,5 +195,6 @@ NB_MODULE(_core, module) {
   python::BindTargets(module);
   python::BindOptions(module);
   python::BindRuntime(module);
+  python::BindPlans(module);
   module.def("expand", python::ExpandAndTell);
 }

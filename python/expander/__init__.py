@@ -5,6 +5,7 @@ from expander._core import Builder, Error, Node, Size
 from expander._executable import Executable, compile
 from expander._expansion import Target, expand, targets
 from expander._graph import Graph, TensorInfo, load, parse
+from expander._plan import Plan, PlanInstance, compile_plan, load_plan, save_plan
 from expander._registry import load_plugin, ops, register
 from expander._report import Obstacle, Report
 
@@ -17,16 +18,21 @@ __all__ = [
     "Graph",
     "Node",
     "Obstacle",
+    "Plan",
+    "PlanInstance",
     "Report",
     "Size",
     "Target",
     "TensorInfo",
     "compile",
+    "compile_plan",
     "expand",
     "load",
+    "load_plan",
     "load_plugin",
     "ops",
     "parse",
     "register",
+    "save_plan",
     "targets",
 ]

@@ -31,13 +31,22 @@ class Executable:
         After those comes the new value of each input that the graph updates. A program's buffer is
         such an input, and has its stored value unless it is given.
         """
-        names = [each.name for each in self._inputs]
-        rest, given = names[len(inputs) :], self._stored | named
-        if len(inputs) > len(names) or not named.keys() <= set(rest) <= given.keys():
-            found = f"{len(inputs)} in order" + (f" and {list(named)}" if named else "")
-            raise Error(f"expected the inputs {names}, but found {found}")
-        values = [*inputs, *(given[name] for name in rest)]
-        return self._handle.run(list(map(_with_dtype, values, self._inputs)))
+        return self._handle.run(in_order(self._inputs, inputs, named, self._stored))
+
+
+def in_order(
+    declared: list[TensorInfo],
+    inputs: tuple[object, ...],
+    named: Mapping[str, object],
+    stored: Mapping[str, object],
+) -> list[object]:
+    names = [each.name for each in declared]
+    rest, given = names[len(inputs) :], {**stored, **named}
+    if len(inputs) > len(names) or not named.keys() <= set(rest) <= given.keys():
+        found = f"{len(inputs)} in order" + (f" and {list(named)}" if named else "")
+        raise Error(f"expected the inputs {names}, but found {found}")
+    values = [*inputs, *(given[name] for name in rest)]
+    return list(map(_with_dtype, values, declared))
 
 
 def _with_dtype(value: object, declared: TensorInfo) -> object:

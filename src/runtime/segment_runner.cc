@@ -148,8 +148,11 @@ std::optional<Dispatch> SegmentRunner::DispatchOf(const Launch& launch) {
   for (const SymInt& size : launch.sizes) dispatch.sizes.push_back(Evaluate(size));
   dispatch.scratch_bytes = Evaluate(launch.scratch_bytes);
   dispatch.work = Evaluate(launch.flops);
-  for (const KernelBuffer& buffer : launch.buffers)
-    dispatch.work += static_cast<int64_t>(BytesOf(buffer.id));
+  for (const KernelBuffer& buffer : launch.buffers) {
+    // What is written in place is as much as is read for it.
+    if (!buffer.written || !workspace_.written_in_place[buffer.id])
+      dispatch.work += static_cast<int64_t>(BytesOf(buffer.id));
+  }
   return dispatch;
 }
 

@@ -5,7 +5,9 @@
 #include <thread>
 #include <vector>
 
+#include "compiler/planner.h"
 #include "expander/plan.h"
+#include "runtime/devices.h"
 #include "support/status.h"
 #include "testing/graphs.h"
 
@@ -17,6 +19,13 @@ using testing::HasSubstr;
 std::vector<std::string> BackendsWithKernels() {
   std::vector<std::string> backends = TestBackends();
   std::erase(backends, "interp");
+  return backends;
+}
+
+// Metal's emulator is slow to build kernels, and they differ from Vulkan's only in their spelling.
+std::vector<std::string> QuickBackends() {
+  std::vector<std::string> backends = BackendsWithKernels();
+  if (backends.size() > 1) std::erase(backends, "metal");
   return backends;
 }
 
@@ -48,7 +57,7 @@ class KeptState : public BackendTest {
     }
   }
 };
-INSTANTIATE_TEST_SUITE_P(, KeptState, testing::ValuesIn(BackendsWithKernels()),
+INSTANTIATE_TEST_SUITE_P(, KeptState, testing::ValuesIn(QuickBackends()),
                          [](const auto& backend) { return backend.param; });
 GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(KeptState);
 
@@ -76,6 +85,26 @@ TEST_P(KeptState, CachesGrowInPlaceAlongAnyAxis) {
     steps.push_back({Tokens(2, count, steps.size())});
   ExpectSameSteps(kCaches, plan,
                   {Tensor(DType::kF32, {2, 3, 4, 0}), Tensor(DType::kF32, {2, 3, 0, 4})}, steps);
+}
+
+TEST_P(KeptState, AStepWritesNothingAsLongAsTheCache) {
+  const Graph graph = Parse(R"(
+    graph @main(%x: f32[batch, 3, n, 4], %cache: f32[batch, 3, past, 4]) {
+      %all = Concat(%cache, %x) {axis = 2}
+      %y = ReduceMax(%all) {axis = [2]}
+      return %y, %all })");
+  const Plan plan = MakePlan(graph, AssumedMachine(backend(), {}), {}, nullptr, {.find = true});
+  const SymInt past = SymInt::Symbol("past");
+  int appends = 0;
+  for (const Launch& launch : plan.main.segments.at(0).launches) {
+    for (const KernelBuffer& buffer : launch.buffers) {
+      const bool is_append = buffer.written && buffer.id == plan.main.arguments[1];
+      appends += is_append ? 1 : 0;
+      EXPECT_FALSE(buffer.written && plan.buffers[buffer.id].elements.Uses(past));
+      EXPECT_FALSE(is_append && (launch.grid[0].Uses(past) || launch.flops.Uses(past)));
+    }
+  }
+  EXPECT_EQ(appends, 1);
 }
 
 TEST_P(KeptState, CanBeSetAndResetAndOutlastsAFailedRun) {

@@ -6,7 +6,7 @@ import pytest
 
 sys.path.insert(0, str(harness.SITE))
 # Python itself is not instrumented, and so cannot load a library that is.
-collect_ignore = ["test_package.py", "test_python_expanders.py"] if harness.SANITIZED else []
+collect_ignore_glob = ["test_package*.py", "test_python_expanders.py"] if harness.SANITIZED else []
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -101,7 +101,8 @@ def test_the_ir_page_describes_every_meta_op():
 
 
 @pytest.mark.parametrize(
-    "command", ["expand", "partition", "targets", "run", "test", "bench", "emit", "ops", "devices"]
+    "command",
+    ["expand", "partition", "targets", "compile", "run", "test", "bench", "emit", "ops", "devices"],
 )
 def test_the_cli_page_describes_every_option(command):
     options = set(re.findall(r"--[a-z-]+", expander(command, "--help").stdout)) - {"--output"}
