@@ -30,16 +30,22 @@ def cell(text: str) -> str:
 
 def tables(listing: str) -> str:
     rows: dict[str, list[str]] = {title: [] for title in SECTIONS.values()}
+    overloads: list[str] = []
     for line in listing.splitlines():
         name, kind, *signature = line.split(maxsplit=2)
+        if "".join(signature).startswith("("):
+            overloads.append(f"| {cell(name)} | {cell(signature[0])} |\n")
+            continue
         operands, _, attributes = "".join(signature).partition(";")
         op_set = kind if kind == "meta-op" else name.rpartition(".")[0]
         row = f"| {cell(name)} | {cell(operands)} | {cell(attributes)} |\n"
         rows.setdefault(SECTIONS.get(op_set, op_set), []).append(row)
     head = "| Op | Operands | Attributes |\n|---|---|---|\n"
+    sections = [(title, head, lines) for title, lines in rows.items()]
+    sections.append(("ATen overloads", "| Op | Schema |\n|---|---|\n", overloads))
     return "".join(
-        f"\n## {title}\n\n{len(lines)} ops.\n\n{head}{''.join(lines)}"
-        for title, lines in rows.items()
+        f"\n## {title}\n\n{len(lines)} ops.\n\n{columns}{''.join(lines)}"
+        for title, columns, lines in sections
     )
 
 

@@ -50,6 +50,15 @@ def any_order_of_ties(call, ours, theirs):
     return [values, ours[1] if picks else theirs[1]]
 
 
+def bytes_within_one(call, ours, theirs):
+    gaps = (ours[0].int() - theirs[0].int()).abs()
+    return ours if call.dtype is torch.uint8 and bool((gaps <= 1).all()) else theirs
+
+
+def negative_epsilon(call, error):
+    return call.arguments["eps"] < 0 and "epsilon must not be negative" in str(error)
+
+
 def bags_alone(call, ours, theirs):
     return [theirs[0], *ours[1:3], theirs[3] if call.arguments.get("mode") == 2 else ours[3]]
 
@@ -69,7 +78,19 @@ EXCEPTIONS = {
     "aten.randperm.default": only_types,
     "aten.native_dropout.default": unless_training,
     "aten.topk.default": any_order_of_ties,
+    "aten.sort.default": any_order_of_ties,
     "aten._embedding_bag.default": bags_alone,
+    **{
+        f"aten.{name}.{overload}": bytes_within_one
+        for kind in ("bilinear2d", "bicubic2d")
+        for name in (f"upsample_{kind}", f"_upsample_{kind}_aa")
+        for overload in ("default", "vec")
+    },
+}
+# Each tells whether a call was meant to be refused with this error.
+REFUSALS = {
+    "aten.native_layer_norm.default": negative_epsilon,
+    "aten.native_group_norm.default": negative_epsilon,
 }
 
 

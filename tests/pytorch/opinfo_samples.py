@@ -17,14 +17,14 @@ aten = torch.ops.aten
 DETOURS = """
     __getitem__ __rpow__ _batch_norm_with_update adaptive_avg_pool2d adaptive_avg_pool3d bool byte
     cdist char conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d dropout
-    embedding_bag float fold grid_sample group_norm half int interpolate irfft irfft2 irfftn item
+    embedding_bag float grid_sample group_norm half int interpolate irfft irfft2 irfftn item
     layer_norm log_softmax long max_pool2d max_pool3d pad pdist rand_like rfft rfft2 rfftn selu
-    celu softmax to upsample_bilinear upsample_nearest
+    celu softmax to unfold upsample_bilinear upsample_nearest
 """.split()
 # Those whose gradients have overloads of their own.
 WITH_BACKWARD = """
     adaptive_avg_pool2d avg_pool2d conv1d conv2d conv3d conv_transpose1d conv_transpose2d
-    conv_transpose3d embedding group_norm layer_norm max_pool2d native_layer_norm
+    conv_transpose3d embedding group_norm layer_norm max_pool2d native_layer_norm unfold
 """.split()
 MOST_ELEMENTS = 100_000
 
@@ -50,6 +50,15 @@ def siblings(call):
         case "pow.Tensor_Tensor":
             for n in a["exponent"].flatten()[:1].tolist():
                 yield from (other(aten.pow.Tensor_Scalar, exponent=e) for e in (n, 2, 0.5, -0.5))
+            for n in a["self"].flatten()[:1].tolist():
+                yield other(aten.pow.Scalar, self=n)
+        case "_embedding_bag_forward_only.default":
+            yield other(aten._embedding_bag.default)
+        case name if "upsample" in name and name.endswith(".vec"):
+            names = [x.name for x in packet.default._schema.arguments if "scales" in x.name]
+            factors = dict(zip(names, a["scale_factors"] or [], strict=False))
+            sizes = call.in_pytorch()[0].shape[2:]
+            yield other(packet.default, self=a["input"], output_size=list(sizes), **factors)
         case "clamp.Tensor":
             bounds = {k: v.flatten()[0].item() for k, v in a.items() if k != "self" and v is not None}
             yield other(aten.clamp.default, **bounds)

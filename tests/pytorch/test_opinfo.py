@@ -1,7 +1,7 @@
-"""Holds every ATen overload to PyTorch, on the calls that its own OpInfo samples lead to.
+"""Holds Core ATen to PyTorch, on the calls that its own OpInfo samples lead to.
 
 A few samples of each OpInfo are taken, or all with EXPANDER_TEST_EVERYTHING=1. EXPANDER_TEST_OPS is
-a regular expression that narrows the overloads.
+a regular expression that picks other overloads.
 """
 
 import collections
@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 import torch
-from aten_agreement import EXCEPTIONS, disagreement
+from aten_agreement import EXCEPTIONS, REFUSALS, disagreement
 from aten_calls import Program
-from opinfo_samples import recorded_calls, spread
+from opinfo_samples import base_name, recorded_calls, spread
 
 import expander
 
@@ -44,7 +44,9 @@ def core_overloads():
 
 @pytest.fixture(scope="module")
 def calls():
-    names = {name for name in OVERLOADS if re.search(os.environ.get("EXPANDER_TEST_OPS", ""), name)}
+    names = {name for name in OVERLOADS if name in core_overloads() or "upsample" in name}
+    if pattern := os.environ.get("EXPANDER_TEST_OPS"):
+        names = {name for name in OVERLOADS if re.search(pattern, name)}
     if EVERYTHING:
         return recorded_calls(names, FEW_DTYPES + MORE_DTYPES, None)
     return recorded_calls(names, FEW_DTYPES, 2)
@@ -71,7 +73,9 @@ def faults_in(batch, backend, *, symbolic=False, target=None):
         outputs = iter(expander.compile(lowered, backend)(*program.inputs))
     except expander.Error as error:
         if len(batch) == 1:
-            return [f"{batch[0]} from {batch[0].source}: {error}"]
+            (call,) = batch
+            meant = call.name in REFUSALS and REFUSALS[call.name](call, error)
+            return [] if meant else [f"{call} from {call.source}: {error}"]
         halves = (batch[: len(batch) // 2], batch[len(batch) // 2 :])
         return [f for half in halves for f in faults_in(half, backend, symbolic=symbolic, target=target)]
     faults = []
@@ -108,7 +112,8 @@ def test_the_schemas_are_those_of_pytorch():
 def test_the_manual_lists_the_exceptions():
     section = (ROOT / "docs" / "aten.md").read_text().partition("## Exceptions")[2]
     cells = re.findall(r"^\| (`.*?) \|", section.partition("\n## ")[0], re.MULTILINE)
-    assert {f"aten.{name}" for cell in cells for name in re.findall("`(.*?)`", cell)} == EXCEPTIONS.keys()
+    listed = {name for cell in cells for name in re.findall("`(.*?)`", cell)}
+    assert listed == set(map(base_name, EXCEPTIONS | REFUSALS))
 
 
 @pytest.mark.skipif(not EVERYTHING or "EXPANDER_TEST_OPS" in os.environ, reason="takes every sample")

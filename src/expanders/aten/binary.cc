@@ -1,5 +1,6 @@
 // Core ATen's element-wise ops of several operands, any of which may be a Python number.
 #include <algorithm>
+#include <cmath>
 #include <initializer_list>
 #include <string>
 #include <string_view>
@@ -137,15 +138,32 @@ AtenBody Choosing(std::string op) {
 REG_ATEN("maximum(Tensor self, Tensor other)").SetBody(Choosing("Maximum"));
 REG_ATEN("minimum(Tensor self, Tensor other)").SetBody(Choosing("Minimum"));
 
-NodePtrList Clamping(const AtenBuilder* ib) {
-  Require(ib->has("min") || ib->has("max"), "expected at least one of min and max");
-  const DType result = ib->ResultDType({"self", "min", "max"});
+// A bound past its own end of an integer's range does nothing; past the other end it is an error.
+bool Bounds(const AtenBuilder* ib, std::string_view name, DType dtype, bool from_below) {
+  const Attr number = ib->attr(name);
+  const bool symbolic = number.kind() == Attr::Kind::kInt && !number.as<SymInt>().is_constant();
+  if (!number || symbolic || !IsInteger(dtype)) return ib->has(name);
+  const auto value = number.as<double>();
+  const double nearest = Tensor::FromDoubles(dtype, {}, {value}).GetDouble(0);
+  return from_below ? nearest <= std::trunc(value) : nearest >= std::trunc(value);
+}
+
+NodePtrList Between(const AtenBuilder* ib, std::string_view low, std::string_view high, DType result) {
   const DType dtype = NumberDType(result);
   NodePtr x = ib->As("self", dtype);
-  if (ib->has("min")) x = ib->Maximum(x, ib->Fitted("min", dtype));
-  if (ib->has("max")) x = ib->Minimum(x, ib->Fitted("max", dtype));
+  if (Bounds(ib, low, dtype, true)) x = ib->Maximum(x, ib->Fitted(low, dtype));
+  if (Bounds(ib, high, dtype, false)) x = ib->Minimum(x, ib->Fitted(high, dtype));
   return {ib->Cast(x, result)};
 }
+
+NodePtrList Clamping(const AtenBuilder* ib) {
+  Require(ib->has("min") || ib->has("max"), "expected at least one of min and max");
+  return Between(ib, "min", "max", ib->ResultDType({"self", "min", "max"}));
+}
+
+REG_ATEN("hardtanh(Tensor self, Scalar min_val=-1, Scalar max_val=1)").SetBody(ATEN_BODY(ib) {
+  return Between(ib, "min_val", "max_val", ib->self()->dtype());
+});
 
 REG_ATEN("clamp(Tensor self, Scalar? min=None, Scalar? max=None)").SetBody(Clamping);
 REG_ATEN("clamp.Tensor(Tensor self, Tensor? min=None, Tensor? max=None)").SetBody(Clamping);

@@ -253,7 +253,9 @@ NodePtr AtenBuilder::As(std::string_view name, DType dtype) const {
 
 NodePtr AtenBuilder::Fitted(std::string_view name, DType dtype) const {
   const Attr& value = argument(name).value;
-  return value ? NumberAs(this, name, value, dtype) : As(name, dtype);
+  const bool wraps = dtype == DType::kU8 && value.kind() == Attr::Kind::kInt &&
+                     value.as<SymInt>().max() < 0 && value.as<SymInt>().min() >= -UINT8_MAX;
+  return value && !wraps ? NumberAs(this, name, value, dtype) : As(name, dtype);
 }
 
 // Tensors with axes come first, then those without, then numbers. A later class counts only if its

@@ -69,7 +69,7 @@ class AtenBuilder : public DefaultIrBuilder {
   bool Is(std::string_view name, double value) const;
   // A tensor or a number in `dtype`, as by `Cast`. None stays absent.
   NodePtr As(std::string_view name, DType dtype) const;
-  // Likewise, but an error if a constant overflows an integer `dtype`.
+  // Likewise, but an error if a constant overflows an integer `dtype`. -255 to -1 wrap into u8.
   NodePtr Fitted(std::string_view name, DType dtype) const;
 
   // `torch.result_type` of those of the named tensors, lists and numbers that are given.

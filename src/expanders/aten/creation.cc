@@ -59,10 +59,13 @@ NodePtr IntegerRange(const IrBuilder* ib, const SymInt& start, const SymInt& end
 }
 
 // PyTorch computes in f64, which some devices lack, so the parts that f32 drops are added back.
+// For an integer dtype it truncates the start and the step, though not to count the steps.
 NodePtr RealRange(const IrBuilder* ib, double start, double end, double step, DType dtype) {
   const double steps = (end - start) / step;
   Require(steps >= 0 && steps < 0x1p62 && std::isfinite(step), kStepRule, step);
-  const auto i = ib->Cast(ib->Iota(static_cast<int64_t>(std::ceil(steps))), dtype);
+  const auto counter = ib->Iota(static_cast<int64_t>(std::ceil(steps)));
+  if (!IsFloat(dtype)) return counter * std::trunc(step) + std::trunc(start);
+  const auto i = ib->Cast(counter, WorkingFloat(dtype));
   if (dtype == DType::kF64) return i * step + start;
   const auto dropped = [](double value) { return value - static_cast<float>(value); };
   return ib->Fma(i, step, start) + ib->Fma(i, dropped(step), dropped(start));
@@ -91,8 +94,8 @@ REG_ATEN("arange.start_step(Scalar start, Scalar end, Scalar step=1, *, " ATEN_T
                    ? number.as<double>()
                    : static_cast<double>(ib->StaticSize(number.as<SymInt>()));
       };
-      const DType working = IsFloat(dtype) ? WorkingFloat(dtype) : DType::kF64;
-      return {ib->Cast(RealRange(ib, value(start), value(end), value(step), working), dtype)};
+      
+      return {ib->Cast(RealRange(ib, value(start), value(end), value(step), dtype), dtype)};
     });
 
 // ---- Random numbers. They have PyTorch's distributions, but not its generator. ----

@@ -120,10 +120,14 @@ REG_ATEN(
 
 // ---- Batch norm ----
 
-// y, and the batch's mean, biased variance and rstd.
+// y, and the batch's mean, biased variance and rstd, none of them rounded to 16 bits yet.
 NodePtrList ByBatch(const AtenBuilder* ib) {
-  return NormalizedBy(ib, "BatchNormTraining",
-                      {ib->self(), ib->tensor("weight"), ib->tensor("bias")}, {});
+  return ib->Emit("BatchNormTraining", Widen(ib, {ib->self(), ib->tensor("weight"), ib->tensor("bias")}), {{"epsilon", ib->attr("eps")}});
+}
+
+NodePtrList SavedFrom(const AtenBuilder* ib, const NodePtrList& batch) {
+  const DType dtype = ParameterDType(ib);
+  return {ib->Cast(batch[0], ib->self()->dtype()), ib->Cast(batch[1], dtype), ib->Cast(batch[3], dtype)};
 }
 
 // Outside training no statistics are saved.
@@ -142,8 +146,7 @@ REG_ATEN(
     "bool training, float momentum, float eps)")
     .SetBody(ATEN_BODY(ib) {
       Require(ib->attr<bool>("training"), "without running statistics, training must be true");
-      const NodePtrList batch = ByBatch(ib);
-      return {batch[0], batch[1], batch[3]};
+      return SavedFrom(ib, ByBatch(ib));
     });
 
 // The new running mean and variance follow the schema's results.
@@ -160,9 +163,10 @@ REG_ATEN(
       const NodePtrList batch = ByBatch(ib);
       const SymInt count = Product(ShapeWith(ib->self(), 1, 1));
       const NodePtrList moved =
-          ib->Emit("BatchNormUpdate", CastAll(ib, {mean, var, batch[1], batch[2]}, mean->dtype()),
+          ib->Emit("BatchNormUpdate", CastAll(ib, {mean, var, batch[1], batch[2]}, batch[1]->dtype()),
                    PassOn(ib, {"momentum"}, {{"count", count}}));
-      return {batch[0], batch[1], batch[3], moved[0], moved[1]};
+      const NodePtrList y = SavedFrom(ib, batch);
+      return {y[0], y[1], y[2], ib->Cast(moved[0], mean->dtype()), ib->Cast(moved[1], var->dtype())};
     });
 
 }  // namespace

@@ -1,5 +1,5 @@
 // ATen's resizing of images, and its sampling of them on a grid.
-#include <cmath>
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -83,24 +83,28 @@ AtenBody Nearest(int64_t rank, bool centres = false) {
   };
 }
 
-NodePtr BlendedAlong(const AtenBuilder* ib, const NodePtr& x, const Upsampled& a,
-                     const std::string& filter) {
-  const auto [top, bottom] = a.Scale();
+NodePtr BlendedAlong(const AtenBuilder* ib, const NodePtr& x, const Upsampled& a, const std::string& filter, bool antialias) {
   const bool corners = ib->attr<bool>("align_corners");
-  const auto i = ib->Iota(a.to);
-  const auto positions = corners ? i * (a.from - 1) : i * (2 * bottom) + (bottom - top);
-  return ib->Apply("Interpolate", {x, positions},
-                   {{"axis", a.axis},
-                    {"denominator", corners ? Max(a.to - 1, 1) : 2 * top},
-                    {"filter", filter}});
+  const auto [top, bottom] = corners ? ScaleFactor{Max(a.to - 1, 1), IsLess(1, a.to) * (a.from - 1)} : a.Scale();
+  Attrs attrs = {{"axis", a.axis}, {"denominator", 2 * top}, {"filter", filter}};
+  if (antialias) attrs.insert({{"widen", Dims{Max(bottom, top), top}}, {"exclude_outside", true}, {"cubic_a", -0.5}});
+  // Against aliasing, PyTorch samples at the centres of the pixels even where it aligns the corners.
+  const SymInt offset = corners && !antialias ? 0 : bottom - top;
+  return ib->Apply("Interpolate", {x, ib->Iota(a.to) * (2 * bottom) + offset}, std::move(attrs));
 }
 
-AtenBody Blending(int64_t rank, std::string filter = "linear") {
-  return [rank, filter = std::move(filter)](const AtenBuilder* ib) -> NodePtrList {
+// Integers are rounded after each axis, the last one first.
+AtenBody Blending(int64_t rank, std::string filter = "linear", bool antialias = false) {
+  return [=, filter = std::move(filter)](const AtenBuilder* ib) -> NodePtrList {
     const DType dtype = ib->self()->dtype();
-    NodePtr y = ib->Cast(ib->self(), WorkingFloat(dtype));
-    for (const Upsampled& a : UpsampledAxes(ib, rank)) y = BlendedAlong(ib, y, a, filter);
-    return {ib->Cast(IsFloat(dtype) ? y : ib->Round(y), dtype)};
+    std::vector<Upsampled> axes = UpsampledAxes(ib, rank);
+    if (!IsFloat(dtype)) std::ranges::reverse(axes);
+    NodePtr y = ib->self();
+    for (const Upsampled& a : axes) {
+      y = BlendedAlong(ib, ib->Cast(y, WorkingFloat(dtype)), a, filter, antialias);
+      if (!IsFloat(dtype)) y = ib->Cast(ib->Floor(y + 0.5), dtype);
+    }
+    return {ib->Cast(y, dtype)};
   };
 }
 

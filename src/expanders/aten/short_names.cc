@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "expander/ir_builder.h"
+#include "expanders/aten/result_type.h"
 #include "expanders/support/arguments.h"
 #include "expanders/support/axes.h"
 #include "expanders/support/promotion.h"
@@ -60,9 +61,7 @@ REG_EXPANDER_FUNC("aten.gelu")
 REG_EXPANDER_FUNC("aten.leaky_relu")
     .Takes("x; negative_slope=0.01")
     .SetBody(SameAs("aten.leaky_relu.default"));
-REG_EXPANDER_FUNC("aten.hardtanh")
-    .Takes("x; min_val=-1, max_val=1")
-    .SetBody(SameAs("aten.hardtanh.default"));
+
 REG_EXPANDER_FUNC("aten.clamp").Takes("x; min?, max?").SetBody(SameAs("aten.clamp.default"));
 
 REG_EXPANDER_FUNC("aten.add").Takes("a, b; alpha=1").SetBody(SameAs("aten.add.Tensor"));
@@ -128,6 +127,12 @@ REG_EXPANDER_FUNC("aten.div").Takes(R"(a, b; rounding_mode="none")").SetBody(BOD
   const bool exact = ChoiceOf(ib, "rounding_mode", {"none", "trunc", "floor"}) == "none";
   return exact ? ib->Emit("aten.div.Tensor", ib->inputs())
                : AsOverload(ib, "aten.div.Tensor_mode", ib->inputs(), {});
+});
+
+// Here a bound that the dtype cannot hold is an error.
+REG_EXPANDER_FUNC("aten.hardtanh").Takes("x; min_val=-1, max_val=1").SetBody(BODYFUNC(ib) {
+  for (const char* name : {"min_val", "max_val"}) NumberAs(ib, name, ib->attr(name), ib->input(0)->dtype());
+  return AsOverload(ib, "aten.hardtanh.default", ib->inputs(), {});
 });
 
 NodePtrList PlainConvolution(const IrBuilder* ib, Attrs attrs) {
@@ -200,10 +205,16 @@ REG_EXPANDER_FUNC("aten.arange")
     .SetBody(BODYFUNC(ib) {
       // As in Python, a lone bound is the end.
       const bool lone = ib->has_input(0) && !ib->has_input(1) && !ib->attr("end");
-      return AsOverload(ib, "aten.arange.start_step", {},
+      Attrs range =
                         {{"start", NumberArgument(ib, "start", lone ? 1 : 0, 0)},
                          {"end", NumberArgument(ib, "end", lone ? 0 : 1)},
-                         {"step", NumberArgument(ib, "step", 2, 1)}});
+                         {"step", NumberArgument(ib, "step", 2, 1)}};
+      const bool real = std::ranges::any_of(range, [](const auto& entry) { return entry.second.kind() == Attr::Kind::kFloat; });
+      // Here an integer dtype truncates each value, and not the step.
+      const bool truncates = real && ib->attr("dtype") && !IsFloat(ib->attr<DType>("dtype"));
+      if (truncates) range["dtype"] = DType::kF64;
+      const NodePtrList y = AsOverload(ib, "aten.arange.start_step", {}, std::move(range));
+      return truncates ? CastAll(ib, y, ib->attr<DType>("dtype")) : y;
     });
 
 REG_EXPANDER_FUNC("aten.slice")

@@ -99,11 +99,6 @@ REG_ATEN("elu(Tensor self, Scalar alpha=1, Scalar scale=1, Scalar input_scale=1)
       return ib->Emit("Elu", {ib->self()}, {{"alpha", alpha}});
     });
 
-REG_ATEN("hardtanh(Tensor self, Scalar min_val=-1, Scalar max_val=1)").SetBody(ATEN_BODY(ib) {
-  const DType dtype = ib->self()->dtype();
-  return {ib->Clamp(ib->self(), ib->Fitted("min_val", dtype), ib->Fitted("max_val", dtype))};
-});
-
 // ---- Copies ----
 
 // A negative float wraps into u8, where `Cast` would stop at 0.

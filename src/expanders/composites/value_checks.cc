@@ -40,6 +40,9 @@ REG_EXPANDER_FUNC("RequireNonNegativeIndex").Takes("x").SetBody(BODYFUNC(ib) {
   return {FailWhere(ib, x < 0, x)};
 });
 
+// A device that looks up embeddings need not be able to compare integers.
+REG_EXPANDER_FUNC("RequireNonNegativeIndex").AsPlain().SetBody(BODYFUNC(ib) { return ib->inputs(); });
+
 // `condition` has one element, of any dtype.
 REG_EXPANDER_FUNC("RequireTrue").Takes("x, condition").SetBody(BODYFUNC(ib) {
   const auto holds = ib->Cast(AsScalar(ib, ib->input(1), "the condition"), DType::kBool);
