@@ -2,8 +2,9 @@
 
 import contextlib
 
-import torch
 from aten_calls import as_pairs
+
+import torch
 
 # Those of torch.testing.assert_close, as (rtol, atol).
 TOLERANCES = {

@@ -3,8 +3,9 @@
 import dataclasses
 import json
 
-import torch
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
+
+import torch
 
 DTYPES = {
     torch.bool: "bool",

@@ -5,11 +5,12 @@ import contextlib
 import itertools
 import warnings
 
-import torch
 from aten_calls import DTYPES, Call, copied
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
+
+import torch
 
 aten = torch.ops.aten
 
@@ -20,12 +21,12 @@ DETOURS = """
     embedding_bag float grid_sample group_norm half int interpolate irfft irfft2 irfftn item
     layer_norm log_softmax long max_pool2d max_pool3d pad pdist rand_like rfft rfft2 rfftn selu
     celu softmax to unfold upsample_bilinear upsample_nearest
-""".split()
+""".split()  # noqa: SIM905
 # Those whose gradients have overloads of their own.
 WITH_BACKWARD = """
     adaptive_avg_pool2d avg_pool2d conv1d conv2d conv3d conv_transpose1d conv_transpose2d
     conv_transpose3d embedding group_norm layer_norm max_pool2d native_layer_norm unfold
-""".split()
+""".split()  # noqa: SIM905
 MOST_ELEMENTS = 100_000
 
 
@@ -60,7 +61,9 @@ def siblings(call):
             sizes = call.in_pytorch()[0].shape[2:]
             yield other(packet.default, self=a["input"], output_size=list(sizes), **factors)
         case "clamp.Tensor":
-            bounds = {k: v.flatten()[0].item() for k, v in a.items() if k != "self" and v is not None}
+            bounds = {
+                k: v.flatten()[0].item() for k, v in a.items() if k != "self" and v is not None
+            }
             yield other(aten.clamp.default, **bounds)
         case "atan2.default":
             yield other(aten.atan2.out, out=torch.atan2(a["self"], a["other"]).double())
@@ -94,7 +97,9 @@ def on_its_storage(call):
     x = call.arguments["self"]
     if call.arguments.get("storage_offset") is None:
         call.arguments["storage_offset"] = x.storage_offset()
-    call.arguments["self"] = x.as_strided([x.untyped_storage().nbytes() // x.element_size()], [1], 0)
+    call.arguments["self"] = x.as_strided(
+        [x.untyped_storage().nbytes() // x.element_size()], [1], 0
+    )
 
 
 def can_be_written(call):
@@ -175,8 +180,9 @@ def recorded_calls(names, dtypes, count):
         if not known_as & wanted or dtype not in info.supported_dtypes("cpu"):
             continue
         recorder.source = info.full_name
-        torch.manual_seed(0)
-        for sample in spread(list(info.sample_inputs("cpu", dtype)), count):
+        torch.default_generator.manual_seed(0)
+        samples = info.sample_inputs("cpu", dtype, set_seed=False)
+        for sample in spread(list(itertools.islice(samples, count and 4 * count)), count):
             # A sample that PyTorch itself refuses has nothing to agree with.
             with warnings.catch_warnings(action="ignore"), contextlib.suppress(RuntimeError):
                 run_sample(info, sample, recorder)

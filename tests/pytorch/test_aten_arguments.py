@@ -3,10 +3,10 @@
 import itertools
 import re
 
-import pytest
-import torch
-
 import expander
+import pytest
+
+import torch
 
 aten = torch.ops.aten
 

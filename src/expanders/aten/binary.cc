@@ -148,7 +148,8 @@ bool Bounds(const AtenBuilder* ib, std::string_view name, DType dtype, bool from
   return from_below ? nearest <= std::trunc(value) : nearest >= std::trunc(value);
 }
 
-NodePtrList Between(const AtenBuilder* ib, std::string_view low, std::string_view high, DType result) {
+NodePtrList Between(const AtenBuilder* ib, std::string_view low, std::string_view high,
+                    DType result) {
   const DType dtype = NumberDType(result);
   NodePtr x = ib->As("self", dtype);
   if (Bounds(ib, low, dtype, true)) x = ib->Maximum(x, ib->Fitted(low, dtype));

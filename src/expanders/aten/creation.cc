@@ -94,7 +94,7 @@ REG_ATEN("arange.start_step(Scalar start, Scalar end, Scalar step=1, *, " ATEN_T
                    ? number.as<double>()
                    : static_cast<double>(ib->StaticSize(number.as<SymInt>()));
       };
-      
+
       return {ib->Cast(RealRange(ib, value(start), value(end), value(step), dtype), dtype)};
     });
 

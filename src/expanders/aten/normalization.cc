@@ -122,12 +122,15 @@ REG_ATEN(
 
 // y, and the batch's mean, biased variance and rstd, none of them rounded to 16 bits yet.
 NodePtrList ByBatch(const AtenBuilder* ib) {
-  return ib->Emit("BatchNormTraining", Widen(ib, {ib->self(), ib->tensor("weight"), ib->tensor("bias")}), {{"epsilon", ib->attr("eps")}});
+  return ib->Emit("BatchNormTraining",
+                  Widen(ib, {ib->self(), ib->tensor("weight"), ib->tensor("bias")}),
+                  {{"epsilon", ib->attr("eps")}});
 }
 
 NodePtrList SavedFrom(const AtenBuilder* ib, const NodePtrList& batch) {
   const DType dtype = ParameterDType(ib);
-  return {ib->Cast(batch[0], ib->self()->dtype()), ib->Cast(batch[1], dtype), ib->Cast(batch[3], dtype)};
+  return {ib->Cast(batch[0], ib->self()->dtype()), ib->Cast(batch[1], dtype),
+          ib->Cast(batch[3], dtype)};
 }
 
 // Outside training no statistics are saved.
@@ -162,11 +165,12 @@ REG_ATEN(
       }
       const NodePtrList batch = ByBatch(ib);
       const SymInt count = Product(ShapeWith(ib->self(), 1, 1));
-      const NodePtrList moved =
-          ib->Emit("BatchNormUpdate", CastAll(ib, {mean, var, batch[1], batch[2]}, batch[1]->dtype()),
-                   PassOn(ib, {"momentum"}, {{"count", count}}));
+      const NodePtrList moved = ib->Emit(
+          "BatchNormUpdate", CastAll(ib, {mean, var, batch[1], batch[2]}, batch[1]->dtype()),
+          PassOn(ib, {"momentum"}, {{"count", count}}));
       const NodePtrList y = SavedFrom(ib, batch);
-      return {y[0], y[1], y[2], ib->Cast(moved[0], mean->dtype()), ib->Cast(moved[1], var->dtype())};
+      return {y[0], y[1], y[2], ib->Cast(moved[0], mean->dtype()),
+              ib->Cast(moved[1], var->dtype())};
     });
 
 }  // namespace

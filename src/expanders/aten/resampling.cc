@@ -83,12 +83,17 @@ AtenBody Nearest(int64_t rank, bool centres = false) {
   };
 }
 
-NodePtr BlendedAlong(const AtenBuilder* ib, const NodePtr& x, const Upsampled& a, const std::string& filter, bool antialias) {
+NodePtr BlendedAlong(const AtenBuilder* ib, const NodePtr& x, const Upsampled& a,
+                     const std::string& filter, bool antialias) {
   const bool corners = ib->attr<bool>("align_corners");
-  const auto [top, bottom] = corners ? ScaleFactor{Max(a.to - 1, 1), IsLess(1, a.to) * (a.from - 1)} : a.Scale();
+  const auto [top, bottom] =
+      corners ? ScaleFactor{Max(a.to - 1, 1), IsLess(1, a.to) * (a.from - 1)} : a.Scale();
   Attrs attrs = {{"axis", a.axis}, {"denominator", 2 * top}, {"filter", filter}};
-  if (antialias) attrs.insert({{"widen", Dims{Max(bottom, top), top}}, {"exclude_outside", true}, {"cubic_a", -0.5}});
-  // Against aliasing, PyTorch samples at the centres of the pixels even where it aligns the corners.
+  if (antialias)
+    attrs.insert(
+        {{"widen", Dims{Max(bottom, top), top}}, {"exclude_outside", true}, {"cubic_a", -0.5}});
+  // Against aliasing, PyTorch samples at the centres of the pixels even where it aligns the
+  // corners.
   const SymInt offset = corners && !antialias ? 0 : bottom - top;
   return ib->Apply("Interpolate", {x, ib->Iota(a.to) * (2 * bottom) + offset}, std::move(attrs));
 }

@@ -131,7 +131,8 @@ REG_EXPANDER_FUNC("aten.div").Takes(R"(a, b; rounding_mode="none")").SetBody(BOD
 
 // Here a bound that the dtype cannot hold is an error.
 REG_EXPANDER_FUNC("aten.hardtanh").Takes("x; min_val=-1, max_val=1").SetBody(BODYFUNC(ib) {
-  for (const char* name : {"min_val", "max_val"}) NumberAs(ib, name, ib->attr(name), ib->input(0)->dtype());
+  for (const char* name : {"min_val", "max_val"})
+    NumberAs(ib, name, ib->attr(name), ib->input(0)->dtype());
   return AsOverload(ib, "aten.hardtanh.default", ib->inputs(), {});
 });
 
@@ -205,11 +206,11 @@ REG_EXPANDER_FUNC("aten.arange")
     .SetBody(BODYFUNC(ib) {
       // As in Python, a lone bound is the end.
       const bool lone = ib->has_input(0) && !ib->has_input(1) && !ib->attr("end");
-      Attrs range =
-                        {{"start", NumberArgument(ib, "start", lone ? 1 : 0, 0)},
-                         {"end", NumberArgument(ib, "end", lone ? 0 : 1)},
-                         {"step", NumberArgument(ib, "step", 2, 1)}};
-      const bool real = std::ranges::any_of(range, [](const auto& entry) { return entry.second.kind() == Attr::Kind::kFloat; });
+      Attrs range = {{"start", NumberArgument(ib, "start", lone ? 1 : 0, 0)},
+                     {"end", NumberArgument(ib, "end", lone ? 0 : 1)},
+                     {"step", NumberArgument(ib, "step", 2, 1)}};
+      const bool real = std::ranges::any_of(
+          range, [](const auto& entry) { return entry.second.kind() == Attr::Kind::kFloat; });
       // Here an integer dtype truncates each value, and not the step.
       const bool truncates = real && ib->attr("dtype") && !IsFloat(ib->attr<DType>("dtype"));
       if (truncates) range["dtype"] = DType::kF64;

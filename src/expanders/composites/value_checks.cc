@@ -41,7 +41,9 @@ REG_EXPANDER_FUNC("RequireNonNegativeIndex").Takes("x").SetBody(BODYFUNC(ib) {
 });
 
 // A device that looks up embeddings need not be able to compare integers.
-REG_EXPANDER_FUNC("RequireNonNegativeIndex").AsPlain().SetBody(BODYFUNC(ib) { return ib->inputs(); });
+REG_EXPANDER_FUNC("RequireNonNegativeIndex").AsPlain().SetBody(BODYFUNC(ib) {
+  return ib->inputs();
+});
 
 // `condition` has one element, of any dtype.
 REG_EXPANDER_FUNC("RequireTrue").Takes("x, condition").SetBody(BODYFUNC(ib) {
