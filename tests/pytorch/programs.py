@@ -1,4 +1,4 @@
-"""Short programs that show one trait of `torch.export` each: aliasing, sizes, control flow, state."""
+"""Short programs that each show one trait of `torch.export`, such as aliasing or control flow."""
 
 import importlib
 from dataclasses import dataclass

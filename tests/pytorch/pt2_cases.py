@@ -1,4 +1,4 @@
-"""Saves PyTorch programs as cases for `expander test`, with what eager PyTorch gives, and checks them."""
+"""Saves PyTorch programs with their eager results as cases of `expander test`, and checks them."""
 
 import copy
 import json
