@@ -15,6 +15,25 @@ namespace {
 
 constexpr size_t kMostSpareBytes = size_t{1} << 20;
 
+// Lays the constants that a segment computes for its own runs end to end, in the order of their use.
+// So they get huge pages, and a kernel that fetches past its weights fetches the next one's.
+void PlacePackedWeights(const Segment& segment, Workspace& w) {
+  std::set<BufferId> computed;
+  std::vector<std::pair<BufferId, MemoryRange>> places;
+  size_t total = 0;
+  for (const Launch& launch : segment.launches) {
+    for (const KernelBuffer& buffer : launch.buffers) {
+      if (launch.constant && buffer.written) computed.insert(buffer.id);
+      if (launch.constant || computed.erase(buffer.id) == 0) continue;
+      const auto bytes = static_cast<size_t>(w.sizes.Evaluate(w.plan.buffers[buffer.id].bytes()));
+      places.push_back({buffer.id, {nullptr, std::exchange(total, total + Aligned(bytes)), bytes}});
+    }
+  }
+  if (places.empty()) return;
+  const std::shared_ptr<Memory> memory = w.device.Allocate(total);
+  for (const auto& [id, place] : places) w.values[id].range = {memory, place.offset, place.bytes};
+}
+
 }  // namespace
 
 SegmentRunner::SegmentRunner(const Segment& segment, Workspace& workspace)
@@ -76,6 +95,8 @@ void SegmentRunner::Run() {
 // One at a time, so that a weight and its packed form are not both held for long.
 void SegmentRunner::ComputeConstants() {
   Workspace& w = workspace_;
+  if (constants_done_ == 0 && w.plan.machine.language == Machine::Language::kC)
+    PlacePackedWeights(segment_, w);
   for (const Launch& launch : llvm::drop_begin(segment_.launches, constants_done_)) {
     if (std::optional<Dispatch> dispatch = launch.constant ? DispatchOf(launch) : std::nullopt) {
       for (auto [range, buffer] : llvm::zip(dispatch->buffers, launch.buffers))
@@ -85,8 +106,9 @@ void SegmentRunner::ComputeConstants() {
     }
     ++constants_done_;
     for (const KernelBuffer& buffer : launch.buffers) {
-      if (!launch.constant || --w.uses[buffer.id] > 0) continue;
-      w.values[buffer.id] = {};
+      if (!launch.constant) continue;
+      if (--w.uses[buffer.id] == 0) w.values[buffer.id] = {};
+      // Another user, such as a look-up of embeddings, brings back only the pages that it needs.
       if (const Attr& weight = w.plan.buffers[buffer.id].tensor) {
         const auto tensor = weight.as<Tensor>();
         ReleaseMappedPages({reinterpret_cast<const char*>(tensor.data()), tensor.byte_size()});

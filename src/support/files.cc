@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <map>
@@ -93,8 +94,12 @@ void ReleaseMappedPages(std::string_view bytes) {
   if (mapping == lengths.begin()) return;
   --mapping;
   if (bytes.data() + bytes.size() > mapping->first + mapping->second) return;
-  const size_t slack = static_cast<size_t>(bytes.data() - mapping->first) % getpagesize();
-  madvise(const_cast<char*>(bytes.data() - slack), bytes.size() + slack, MADV_DONTNEED);
+  // A fault maps the pages around it too, which may have been released before.
+  constexpr size_t kAround = 64 << 10;
+  const auto start = static_cast<size_t>(bytes.data() - mapping->first);
+  const size_t begin = (start - std::min(start, kAround)) / getpagesize() * getpagesize();
+  const size_t end = std::min(start + bytes.size() + kAround, mapping->second);
+  madvise(const_cast<char*>(mapping->first + begin), end - begin, MADV_DONTNEED);
 }
 
 }  // namespace expander
