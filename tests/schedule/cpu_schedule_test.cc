@@ -73,6 +73,16 @@ TEST_P(CpuScheduleThreads, Tiles) {
   ExpectAgreement("%x: f16[n, 7], %w: f16[7, 19]", "%y = MatMul(%x, %w)", 2e-3);
 }
 
+TEST_P(CpuScheduleThreads, TransposedConvolutions) {
+  ExpectAgreement("%x: f32[2, 6, 5, n], %w: f32[6, 10, 4, 3]",
+                  "%y = TransposedConvolution(%x, %w) {strides = [2, 1], pads_before = [3, 1], "
+                  "pads_after = [-1, 4], groups = 2}",
+                  1e-4);
+  // Once the filters are packed, their phases and channels are one axis.
+  ExpectAgreement("%x: f32[1, 4, 9], %w: f32[4, 128, 4]",
+                  "%y = TransposedConvolution(%x, %w) {strides = [2], pads_before = [1]}", 1e-4);
+}
+
 TEST_P(CpuScheduleThreads, Convolutions) {
   const auto conv = [](int groups) {
     return Text(

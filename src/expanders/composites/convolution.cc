@@ -72,6 +72,55 @@ REG_EXPANDER_FUNC("OverlapAdd")
       return {x};
     });
 
+bool HasWholePhases(const SlidingWindow& window) {
+  for (int64_t i = 0; i < window.rank(); ++i) {
+    if (window.dilations[i] != 1 || Mod(window.size[i], window.strides[i]) != 0) return false;
+  }
+  return true;
+}
+
+// The results at one offset from the stride's multiples are a convolution with the taps at that
+// offset, turned round. So one convolution gives all such phases as channels, to be interleaved.
+NodePtr ByPhases(const IrBuilder* ib, const NodePtr& x, const NodePtr& w,
+                 const SlidingWindow& window, int64_t groups) {
+  const int64_t rank = window.rank();
+  const Dims strides(window.strides.begin(), window.strides.end());
+  const SymInt channels = FloorDiv(w->dim(0), groups);
+  SlidingWindow dense = SlidingWindow::Pointwise(rank);
+  SlidingWindow crop = dense;
+  Dims split = {groups, channels, w->dim(1)};
+  // [G, C, O, (tap, phase)...] becomes [G, phase..., O, C, tap...], and the convolution's
+  // [N, G, phase..., O, position...] becomes [N, G, O, (position, phase)...].
+  ShapeVector to_filters(3 + 2 * rank, 0);
+  ShapeVector to_image = {0, 1, 2 + rank};
+  to_filters[1 + rank] = 2;
+  to_filters[2 + rank] = 1;
+  for (int64_t i = 0; i < rank; ++i) {
+    dense.size[i] = FloorDiv(window.size[i], strides[i]);
+    split.insert(split.end(), {dense.size[i], strides[i]});
+    to_filters[1 + i] = 4 + 2 * i;
+    to_filters[3 + rank + i] = 3 + 2 * i;
+    to_image.insert(to_image.end(), {3 + rank + i, 2 + i});
+    for (const auto side : {&SlidingWindow::before, &SlidingWindow::after}) {
+      const SymInt& cut = (window.*side)[i];
+      const SymInt skipped = Min(FloorDiv(Max(cut, 0), strides[i]), dense.size[i] - 1);
+      (dense.*side)[i] = dense.size[i] - 1 - skipped;
+      (crop.*side)[i] = skipped * strides[i] - cut;
+    }
+  }
+  NodePtr filters = ib->Reshape(ib->Transpose(ib->Reshape(w, split), to_filters),
+                                Joined({{groups * Product(strides) * w->dim(1), channels}, dense.size}));
+  for (int64_t i = 0; i < rank; ++i) filters = Reversed(ib, filters, 2 + i);
+  const NodePtr phases =
+      ib->Conv(x, filters, dense.strides, dense.dilations, dense.before, dense.after, groups);
+  const Dims positions = DimsFrom(phases, 2);
+  Dims shape = {x->dim(0), groups * w->dim(1)};
+  for (int64_t i = 0; i < rank; ++i) shape.push_back(positions[i] * strides[i]);
+  const NodePtr apart =
+      ib->Reshape(phases, Joined({{x->dim(0), groups}, strides, {w->dim(1)}, positions}));
+  return crop.Padded(ib, ib->Reshape(ib->Transpose(apart, to_image), shape), 0);
+}
+
 // w is [C, O/groups, window...]. The pads are cut from the result; a negative one extends it.
 REG_EXPANDER_FUNC("TransposedConvolution")
     .Takes("x, w, bias?; " EXPANDER_WINDOW_ATTRS ", groups=1")
@@ -84,6 +133,8 @@ REG_EXPANDER_FUNC("TransposedConvolution")
       const SymInt pixels = Product(DimsFrom(x, 2));
       const Dims filter = DimsFrom(ib->input(1), 1);
       const auto w = WithShape(ib, ib->input(1), "weights", Joined({{x->dim(1)}, filter}));
+      if (ib->processor() == "cpu" && HasWholePhases(window))
+        return {WithBias(ib, ByPhases(ib, x, w, window, groups))};
       const auto columns = ib->MatMul(ib->Reshape(w, {groups, channels, Product(filter)}),
                                       ib->Reshape(x, {x->dim(0), groups, channels, pixels}), true);
       Dims sizes;
