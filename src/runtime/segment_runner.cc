@@ -15,8 +15,8 @@ namespace {
 
 constexpr size_t kMostSpareBytes = size_t{1} << 20;
 
-// Lays the constants that a segment computes for its own runs end to end, in the order of their use.
-// So they get huge pages, and a kernel that fetches past its weights fetches the next one's.
+// Lays the constants that a segment computes for its own runs end to end, in the order of their
+// use. So they get huge pages, and a kernel that fetches past its weights fetches the next one's.
 void PlacePackedWeights(const Segment& segment, Workspace& w) {
   std::set<BufferId> computed;
   std::vector<std::pair<BufferId, MemoryRange>> places;

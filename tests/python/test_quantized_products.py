@@ -1,4 +1,4 @@
-"""Products of bytes are exact, and narrow weights stay narrow, at each level of CPU instructions."""
+"""Products of bytes are exact, and narrow weights stay narrow, at each level of instructions."""
 
 import json
 import os
@@ -7,11 +7,11 @@ import harness
 import ml_dtypes
 import numpy as np
 import pytest
+from onnx.reference import ReferenceEvaluator
 from onnx_files import run_in_ort
 
 import onnx
 from onnx import helper
-from onnx.reference import ReferenceEvaluator
 
 U8, I8, F16, F32 = np.uint8, np.int8, np.float16, np.float32
 rng = np.random.default_rng(0)
@@ -77,8 +77,11 @@ def integer_convolution(x, w, **attributes):
 
 def dequantized(last, x, w, axis, **attributes):
     """Both operands of the op `last`, with a scale for each index of the weight's `axis`."""
-    nodes = [("DequantizeLinear", "x,sx,zx", "a", {}),
-             ("DequantizeLinear", "w,sw,zw", "b", {"axis": axis}), (last, "a,b", "y", attributes)]  # fmt: skip
+    nodes = [
+        ("DequantizeLinear", "x,sx,zx", "a", {}),
+        ("DequantizeLinear", "w,sw,zw", "b", {"axis": axis}),
+        (last, "a,b", "y", attributes),
+    ]
     weights = {"w": w, "sx": scales(), "zx": codes(x.dtype), "sw": scales(w.shape[axis])}
     return Case(nodes, {"x": [x]}, weights | {"zw": codes(w.dtype, w.shape[axis])})
 
@@ -118,7 +121,8 @@ BYTES = {
     ),
     "no constant": Case(
         [("MatMulInteger", "a,b,za", "y", {})],
-        {"a": [codes(U8, 2, 9, k) for k in (0, 3, 22)], "b": [codes(I8, 2, k, 19) for k in (0, 3, 22)],
+        {"a": [codes(U8, 2, 9, k) for k in (0, 3, 22)],
+         "b": [codes(I8, 2, k, 19) for k in (0, 3, 22)],
          "za": [codes(U8, 2, 9, 1)] * 3}, {}, 0,
     ),
     "dequantised and transposed": dequantized(

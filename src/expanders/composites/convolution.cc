@@ -108,8 +108,9 @@ NodePtr ByPhases(const IrBuilder* ib, const NodePtr& x, const NodePtr& w,
       (crop.*side)[i] = skipped * strides[i] - cut;
     }
   }
-  NodePtr filters = ib->Reshape(ib->Transpose(ib->Reshape(w, split), to_filters),
-                                Joined({{groups * Product(strides) * w->dim(1), channels}, dense.size}));
+  NodePtr filters =
+      ib->Reshape(ib->Transpose(ib->Reshape(w, split), to_filters),
+                  Joined({{groups * Product(strides) * w->dim(1), channels}, dense.size}));
   for (int64_t i = 0; i < rank; ++i) filters = Reversed(ib, filters, 2 + i);
   const NodePtr phases =
       ib->Conv(x, filters, dense.strides, dense.dilations, dense.before, dense.after, groups);

@@ -86,7 +86,7 @@ void PutNarrowWeightSecond(Kernel& kernel, const Buffers& buffers) {
 bool IsBetterLeftInPlace(const Kernel& kernel, const Instr& weight) {
   constexpr int64_t kLargeWeight = 1 << 22;
   return weight.kind == Kind::kLoad && IsFloat(weight.dtype) &&
-         kernel.CountOf(kernel.parallel_axes() & ~weight.axes).max() <= 1 &&
+         Typical(kernel.CountOf(kernel.parallel_axes() & ~weight.axes)) == 1 &&
          kernel.CountOf(weight.axes).min() >= kLargeWeight &&
          StrideOf(weight.offset, kernel.axes.back().index) == 1;
 }
@@ -111,7 +111,8 @@ std::vector<LoopKernel> ScheduleForCpu(Kernel kernel, Buffers& buffers, const In
     const InstrId dot = kernel.FindDot();
     const InstrId a = kernel[dot].operands[0];
     const InstrId b = kernel[dot].operands[1];
-    const bool constant = IsConstant(kernel, b, buffers) && !IsBetterLeftInPlace(kernel, kernel[b]);
+    if (IsBetterLeftInPlace(kernel, kernel[b])) return {GeneralNest(kernel, isa)};
+    const bool constant = IsConstant(kernel, b, buffers);
     const std::optional<size_t> columns =
         CheapestAxis(kernel, parallel & kernel[b].axes & ~kernel[a].axes, b, isa);
     // Packing a second operand that changes costs as much as using it for a few rows.

@@ -130,7 +130,7 @@ class OperandPacker {
   void FindRisks() {
     const Instr words = kernel_[panels_.load];
     const KernelBuffer panels = kernel_.buffers[words.buffer];
-    const int lanes = LanesFor(kernel_, ColumnAxis(), isa_);
+    const int lanes = LanesFor(kernel_, panels_.column_axis, isa_);
     const int width = panels_.tile.vectors * lanes;
     const KernelBuffer risks =
         AddTemporary(buffers_, DType::kI32, FloorDiv(panels.elements, width));
@@ -192,9 +192,14 @@ class OperandPacker {
       panels_.fields = part.fields();
     }
     Tidy(kernel_);
-    panels_.column_axis = ColumnAxis();
     for (const InstrId id : kernel_.AllOf(Instr::Kind::kLoad)) {
       if (kernel_.buffers[kernel_[id].buffer].id == main) panels_.load = id;
+    }
+    // Panels may have let the columns merge with another axis, so they are found by their step.
+    const SymInt& offset = kernel_[panels_.load].offset;
+    for (const size_t axis : kernel_.AxesIn(kernel_.parallel_axes())) {
+      const SymInt second = WithoutIndices(Replace(offset, kernel_.axes[axis].index, 1));
+      if (second == 1) panels_.column_axis = axis;
     }
   }
 

@@ -71,12 +71,6 @@ void TileTerms::ForEachRun(RunBody body) {
   });
 }
 
-void TileTerms::ForEachStep(int terms, LoopBuilder::Body body) {
-  ForEachRun([&](const Expr& begin, const Expr& end) {
-    builder_.For(depth_.back().index, {begin, end, terms}, body);
-  });
-}
-
 std::vector<Expr> TileTerms::LoadLine(const Expr& panel) {
   std::vector<Expr> line(vectors_);
   for (int v = 0; v < vectors_; ++v)
@@ -121,42 +115,67 @@ void TileTerms::AddTo(const Tile& tile) {
 
 void TileTerms::AddValues(const Expr& values, const Tile& tile) {
   const Expr panel = builder_.View("b", values->type.dtype, values[0]);
-  ForEachStep(1, [&] {
-    const std::vector<Expr> ys = LoadLine(panel);
-    FetchNextBlock();
-    Accumulate(tile, ys);
+  ForEachRun([&](const Expr& begin, const Expr& end) {
+    builder_.For(depth_.back().index, {begin, end}, [&] {
+      const std::vector<Expr> ys = LoadLine(panel);
+      FetchNextBlock();
+      Accumulate(tile, ys);
+    });
   });
 }
 
+// Products saturate only where a risky vector meets a byte of 128 or more. In trained models that
+// is rare.
 void TileTerms::AddBytes(const Tile& tile) {
   const Expr panel = builder_.View("b", DType::kI32, lines_[0]);
-  const Expr risk = risks_.defined() ? builder_.View("risk", DType::kI32, risks_[0]) : Expr();
-  ForEachStep(panels_.fields, [&] {
-    const std::vector<Expr> ys = LoadLine(panel);
-    FetchNextBlock();
-    if (risk.defined()) {
-      DefuseRisks(tile, ys, risk[0]);
-      builder_.Advance(risk, 1);
-    }
-    Accumulate(tile, ys);
+  const Expr risks = risks_.defined() ? builder_.View("risk", DType::kI32, risks_[0]) : Expr();
+  const SymInt& index = depth_.back().index;
+  ForEachRun([&](const Expr& begin, const Expr& end) {
+    const Expr alarms = risks.defined() ? FindAlarms(tile, risks, begin, end) : Expr();
+    builder_.For(index, {begin, end, panels_.fields}, [&] {
+      const std::vector<Expr> ys = LoadLine(panel);
+      FetchNextBlock();
+      if (alarms.defined())
+        Defuse(tile, ys,
+               Invoke(Intrinsic::kSplatBytes, DType::kI32, {alarms[Expr(index) - begin]}));
+      Accumulate(tile, ys);
+    });
   });
 }
 
-// Products saturate only where a risky vector meets a byte of 128 or more. One byte of each of its
-// pairs is then multiplied here, and taken out of it. In trained models that is rare.
-void TileTerms::DefuseRisks(const Tile& tile, const std::vector<Expr>& ys, const Expr& risks) {
-  const auto has_any = [](const Expr& value, uint32_t bits) {
-    return Applied(MetaOp::LogicalNot, {Equals(value & Literal(DType::kI32, bits), 0)});
+// Four bytes for each step of a run: its risks if the tile's rows could make them real, else 0.
+Expr TileTerms::FindAlarms(const Tile& tile, const Expr& risks, const Expr& begin,
+                           const Expr& end) {
+  const Axis& run = depth_.back();
+  const ExprType type(DType::kI32, lanes_);
+  const Expr alarms = builder_.Scratch(DType::kU8, run.extent + type.bytes());
+  builder_.For(run.index, {begin, end, type.bytes()}, [&] {
+    const bool whole = Mod(run.extent, type.bytes()) == 0;
+    const Expr steps =
+        builder_.Let("steps", whole ? Expr(lanes_) : Min((end - run.index) / 4, lanes_));
+    const auto load = [&](const Expr& first) {
+      return whole ? first.As(type)
+                   : Invoke(Intrinsic::kMaskedLoad, type, {first.As(DType::kI32), 0, steps});
+    };
+    const Expr k = DepthOffset();
+    Expr seen;
+    for (const Expr& row : tile.rows) seen = seen.defined() ? seen | load(row[k]) : load(row[k]);
+    const Expr own = builder_.Let("own", load(risks[0]));
+    builder_.Advance(risks, steps);
+    builder_.Assign(alarms[Expr(run.index) - begin].As(type),
+                    Choice(Equals(seen & own & 0x80808080, 0), Literal(type), own));
+  });
+  return alarms;
+}
+
+// Multiplies one byte of each pair in the risky vectors, and takes it out of them.
+void TileTerms::Defuse(const Tile& tile, const std::vector<Expr>& ys, const Expr& alarm) {
+  const auto is_set = [](const Expr& bits) {
+    return Applied(MetaOp::LogicalNot, {Equals(bits, 0)});
   };
-  const Expr k = DepthOffset();
-  Expr seen;
-  for (const Expr& row : tile.rows) {
-    const Expr bytes = Invoke(Intrinsic::kSplatBytes, DType::kI32, {row[k]});
-    seen = seen.defined() ? seen | bytes : bytes;
-  }
-  builder_.If(Invoke(Intrinsic::kRarely, DType::kBool, {has_any(seen & risks, 0x80808080)}), [&] {
+  builder_.If(Invoke(Intrinsic::kRarely, DType::kBool, {is_set(alarm)}), [&] {
     for (int v = 0; v < vectors_; ++v) {
-      builder_.If(has_any(risks, 1U << v), [&] {
+      builder_.If(is_set(alarm & (1 << v)), [&] {
         std::vector<Expr> evens(vectors_);
         evens[v] = builder_.Let("evens", ys[v] & 0x00FF00FF);
         builder_.Assign(ys[v], ys[v] - evens[v]);

@@ -13,8 +13,8 @@
 
 namespace expander {
 
-// A block of a panel starts at a multiple of this many terms.
-inline constexpr int kMostTermsInStep = 8;
+// Unless panels hold plain values, a block starts at a multiple of this many terms.
+inline constexpr int kMostTermsInStep = 64;
 
 struct Tile {
   // Views of the first operand, at depth 0.
@@ -53,14 +53,14 @@ class TileTerms {
   Expr InPanel(const Instr& load, const SymInt& offset) const;
   Expr DepthOffset();
   void ForEachRun(RunBody body);
-  void ForEachStep(int terms, LoopBuilder::Body body);
   std::vector<Expr> LoadLine(const Expr& panel);
   void FetchNextBlock();
   void Accumulate(const Tile& tile, const std::vector<Expr>& ys);
 
   void AddValues(const Expr& values, const Tile& tile);
   void AddBytes(const Tile& tile);
-  void DefuseRisks(const Tile& tile, const std::vector<Expr>& ys, const Expr& risks);
+  Expr FindAlarms(const Tile& tile, const Expr& risks, const Expr& begin, const Expr& end);
+  void Defuse(const Tile& tile, const std::vector<Expr>& ys, const Expr& alarm);
   void AddCodes(const Tile& tile);
   Known RunInvariants();
   std::optional<Table> TableFor(InstrId value);
