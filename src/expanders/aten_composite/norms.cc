@@ -80,8 +80,9 @@ REG_ATEN("instance_norm(" EXPANDER_NORM_TENSORS
       return {GroupNormed(ib, ib->self()->dim(1))};
     });
 
-REG_ATEN("_native_batch_norm_legit_functional(" EXPANDER_NORM_TENSORS
-         ", bool training, float momentum, float eps)")
+REG_ATEN(
+    "_native_batch_norm_legit_functional(Tensor input, Tensor? weight, Tensor? bias, "
+    "Tensor running_mean, Tensor running_var, bool training, float momentum, float eps)")
     .SetBody(ForwardTo("aten._native_batch_norm_legit.default"));
 
 #undef EXPANDER_NORM_TENSORS
