@@ -101,7 +101,7 @@ def test_models_come_back(name, ops):
         (lambda x: x.prod(), "prod.dim_int"),
         (
             lambda x: x.cumsum(1).sort(0, descending=True)[1].float(),
-            "cumsum sort.stable _to_copy view",
+            "cumsum sort.stable _to_copy view index.Tensor add.Tensor mul.Tensor",
         ),
         (
             lambda x: x.index_add(0, torch.tensor([0, 0]), x[1:]),
