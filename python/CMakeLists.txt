@@ -13,7 +13,7 @@ nanobind_add_module(expander_python NB_SUPPRESS_WARNINGS NB_DOMAIN expander ${so
 set_target_properties(expander_python PROPERTIES OUTPUT_NAME _core
                                                  LIBRARY_OUTPUT_DIRECTORY ${package})
 # The linter reads these commands, and nanobind is not ours to lint.
-set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF UNITY_BUILD OFF)
 target_compile_definitions(expander_python PRIVATE EXPANDER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(expander_python PRIVATE expander::core expander::onnx expander::torch
                                               expander::runtime)

@@ -13,8 +13,9 @@ from expander._core import Error, Size
 from expander._report import Report, count_ops
 
 if TYPE_CHECKING:
-    import onnx
     from torch.export import ExportedProgram
+
+    import onnx
 
 StrPath: TypeAlias = str | os.PathLike[str]
 Model: TypeAlias = "Graph | StrPath | onnx.ModelProto | ExportedProgram"

@@ -28,7 +28,8 @@ def load_plugin(path: StrPath) -> None:
 
 def _signature_of(parameters: list[Parameter]) -> str | None:
     """As `Takes` spells it. A body with **attrs takes anything, and has none."""
-    operands, attrs = [], []
+    operands: list[str] = []
+    attrs: list[str] = []
     for each in parameters:
         if each.kind is Parameter.VAR_KEYWORD:
             return None

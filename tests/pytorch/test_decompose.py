@@ -91,7 +91,8 @@ def test_models_come_back(name, ops):
         (lambda x: x.flip(0)[1:], "index_select slice.Tensor"),
         (
             lambda x: x[(x[:, 0] * 2).long() % 3 - 3],
-            "embedding view select.int mul.Tensor _to_copy remainder.Scalar add.Tensor sub.Tensor lt.Scalar where.self",
+            "embedding view select.int mul.Tensor _to_copy remainder.Scalar "
+            "add.Tensor sub.Tensor lt.Scalar where.self",
         ),
         (lambda x: x.view(3, 2, 2).permute(2, 0, 1).flatten(), "transpose.int reshape"),
         (lambda x: x.t().flatten(), "permute view cat"),

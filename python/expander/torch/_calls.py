@@ -15,7 +15,7 @@ DTYPES = {getattr(torch, long): short for short, long in LONG_NAMES.items() if h
 TORCH_DTYPES = {short: dtype for dtype, short in DTYPES.items()}
 
 
-def value_of(argument: object) -> Any:
+def value_of(argument: object) -> Any:  # noqa: ANN401
     """The fake tensor or symbolic number that a node gives."""
     return argument.meta.get("val") if isinstance(argument, Node) else argument
 
@@ -36,7 +36,7 @@ def arguments_of(node: Node) -> dict[str, Any]:
     return {name: given[name] for name in names if name in given}
 
 
-def _is_tensor_list(parameter: Any) -> bool:
+def _is_tensor_list(parameter: torch.Argument) -> bool:
     return "List" in str(parameter.type) and "Tensor" in str(parameter.type)
 
 
@@ -59,7 +59,7 @@ def to_operands(
 
     given = arguments_of(node)
     for parameter in node.target._schema.arguments:
-        value = given.get(parameter.name)
+        value: Any = given.get(parameter.name)
         if value is None and (parameter.name in given or "Tensor" in str(parameter.type)):
             operands.append(ABSENT)
         elif is_tensor(value):

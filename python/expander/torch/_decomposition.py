@@ -42,7 +42,6 @@ NEEDS_LAYOUT = (aten.view.default, aten._unsafe_view.default, aten.view.dtype)
 COPIES = (aten.clone.default, aten._to_copy.default, aten.contiguous.default)
 # Their last argument lists the values that their sub-graphs take last.
 CONTROL_FLOW = {"cond", "while_loop", "map_impl", "scan"}
-PLACE = ("stack_trace", "nn_module_stack", "torch_fn", "source_fn_stack")
 
 
 def decompose(
@@ -127,7 +126,6 @@ class _Lowering(Rewriter):
         self._job = job
         self._source = module
         self._attributes: dict[str, object] = {}
-        self._place: dict[str, Any] = {}
         self.rewrite(cut(module.graph, self.symbols, self._takes))
 
     def finish(self, constants: list[str], position: int | None = None) -> GraphModule:
@@ -186,7 +184,6 @@ class _Lowering(Rewriter):
         values: dict[int, Any] = dict(
             zip(lowered.body.arguments, map(self.lookup, segment.inputs), strict=True)
         )
-        places = {node.name: node.meta for node in segment.nodes}
 
         def tensor(value: int) -> Node:
             given = values[value]
@@ -201,8 +198,6 @@ class _Lowering(Rewriter):
             return given.item() if isinstance(given, np.ndarray) else given
 
         for node in lowered.body.nodes:
-            meta = places.get(next(iter(node.provenance), ""), {})
-            self._place = {key: meta[key] for key in PLACE if key in meta}
             if node.op == "Constant":
                 results = [node.attrs["value"]]
             elif node.op == "ReadSizes":
@@ -264,7 +259,7 @@ class _Lowering(Rewriter):
         with self._job.fake_mode, enable_python_dispatcher(), torch.no_grad():
             value = op(*fake_args, **fake_kwargs)
         node = self.graph.call_function(op, args, kwargs)
-        node.meta.update(self._place, val=value)
+        node.meta["val"] = value
         return node
 
     def _results_of(self, call: Node) -> list[Node]:
@@ -273,5 +268,5 @@ class _Lowering(Rewriter):
         results = []
         for i, value in enumerate(value_of(call)):
             results.append(self.graph.call_function(operator.getitem, (call, i)))
-            results[-1].meta.update(self._place, val=value)
+            results[-1].meta["val"] = value
         return results
