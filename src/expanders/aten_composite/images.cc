@@ -11,7 +11,7 @@ namespace {
 
 // ---- Convolutions ----
 
-NodePtrList ConvolvedImage(const AtenBuilder* ib, NodePtr x, AtenArguments changes) {
+NodePtrList ConvolvedImage(const AtenBuilder* ib, const NodePtr& x, AtenArguments changes) {
   const bool lacks_batch = x->rank() + 1 == ib->tensor("weight")->rank();
   changes["input"] = lacks_batch ? ib->Unsqueeze(x, 0) : x;
   changes["transposed"] = ib->has("output_padding");
