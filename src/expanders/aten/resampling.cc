@@ -144,6 +144,13 @@ REG_ATEN("upsample_trilinear3d" ATEN_BY_LISTS(ATEN_CORNERS)).SetBody(Blending(3)
 REG_ATEN("upsample_trilinear3d" ATEN_BY_AXES_3D(ATEN_CORNERS)).SetBody(Blending(3));
 REG_ATEN("upsample_bicubic2d" ATEN_BY_LISTS(ATEN_CORNERS)).SetBody(Blending(2, "cubic"));
 REG_ATEN("upsample_bicubic2d" ATEN_BY_AXES_2D(ATEN_CORNERS)).SetBody(Blending(2, "cubic"));
+REG_ATEN("_upsample_bilinear2d_aa" ATEN_BY_LISTS(ATEN_CORNERS))
+    .SetBody(Blending(2, "linear", true));
+REG_ATEN("_upsample_bilinear2d_aa" ATEN_BY_AXES_2D(ATEN_CORNERS))
+    .SetBody(Blending(2, "linear", true));
+REG_ATEN("_upsample_bicubic2d_aa" ATEN_BY_LISTS(ATEN_CORNERS)).SetBody(Blending(2, "cubic", true));
+REG_ATEN("_upsample_bicubic2d_aa" ATEN_BY_AXES_2D(ATEN_CORNERS))
+    .SetBody(Blending(2, "cubic", true));
 
 REG_ATEN(
     "grid_sampler_2d(Tensor input, Tensor grid, int interpolation_mode, int padding_mode, "
