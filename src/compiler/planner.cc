@@ -146,8 +146,9 @@ class Planner {
     llvm::append_range(row_major, llvm::make_first_range(state_.owners));
     if (store_f16_) StoreIntermediatesAsF16(run, row_major, buffers_);
     const Layouts layouts(graph_, run, row_major, state_.rooms);
-    for (const Group& group :
-         GroupsOf(graph_, facts_, run, {}, machine_.language == Language::kC)) {
+    const int64_t widest_chain =
+        machine_.language == Language::kC ? kWidestChain : WidestChainOn(machine_.gpu);
+    for (const Group& group : GroupsOf(graph_, facts_, run, {}, widest_chain)) {
       try {
         for (Kernel& kernel : Lower(graph_, group, layouts, buffers_)) {
           for (const LoopKernel& loops : Schedule(std::move(kernel), group)) {
@@ -172,10 +173,8 @@ class Planner {
   std::vector<LoopKernel> Schedule(Kernel kernel, const Group& group) {
     const auto schedule = [&](auto work) {
       if (Lists(IrLevel::kKernels)) List("kernel", group, work.ToString());
-      if constexpr (std::is_same_v<decltype(work), Kernel>) {
-        if (machine_.language != Language::kC)
-          return ScheduleForGpu(std::move(work), buffers_, machine_.gpu);
-      }
+      if (machine_.language != Language::kC)
+        return ScheduleForGpu(std::move(work), buffers_, machine_.gpu);
       return ScheduleForCpu(std::move(work), buffers_, machine_.isa, machine_.threads);
     };
     if (!group.chain) return schedule(std::move(kernel));

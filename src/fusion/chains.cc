@@ -14,10 +14,6 @@ constexpr size_t kMaxMiddleNodes = 1000;
 constexpr size_t kMaxMiddleReads = 4;
 constexpr int kMaxMiddleReductions = 6;
 
-bool IsNarrow(const SymInt& size) {
-  return size.is_constant() && size.min() > 1 && size.max() <= kWidestChain;
-}
-
 class ChainSearch {
  public:
   ChainSearch(const Graph& graph, const ValueFacts& facts, const LoopNest& nest,
@@ -25,7 +21,10 @@ class ChainSearch {
       : graph_(graph), facts_(facts), nest_(nest), first_(first) {}
 
   // The axes that the chain would have.
-  std::optional<Group::Chain> Axes() const {
+  std::optional<Group::Chain> Axes(int64_t widest) const {
+    const auto is_narrow = [&](const SymInt& size) {
+      return size.is_constant() && size.constant() > 1 && size.constant() <= widest;
+    };
     const Group::Member& second = nest_.group.members.back();
     const auto axis_of = [&](const SymInt& index) {
       return std::ranges::find(nest_.group.axes, index, &Axis::index);
@@ -34,7 +33,8 @@ class ChainSearch {
     const auto columns = axis_of(second.index.back());
     const SymInt depth = InnerSizes(graph_, first_).front();
     if (keys == nest_.group.axes.end() || columns == nest_.group.axes.end() ||
-        !IsNarrow(columns->extent) || !IsNarrow(depth) || !Suits(first_) || !Suits(*second.node)) {
+        !is_narrow(columns->extent) || !is_narrow(depth) || !Suits(first_) ||
+        !Suits(*second.node)) {
       return {};
     }
     return Group::Chain{*keys, {NewIndex(depth), depth, true}, *columns};
@@ -95,7 +95,7 @@ class ChainSearch {
     if (reads.size() > 1 || !at.guards.empty()) return false;
     if (op_class == OpClass::kReduction) {
       return ++reductions_ <= kMaxMiddleReductions && !Uses(at, chain.keys) &&
-             BitWidth(DTypeOf(node)) <= 32 &&
+             BitWidth(DTypeOf(node)) <= 32 && DTypeOf(node) != DType::kBool &&
              Product(InnerSizes(graph_, node)) == chain.keys.extent;
     }
     // No score is computed twice.
@@ -121,9 +121,10 @@ class ChainSearch {
 
 std::vector<const Operation*> StartChain(const Graph& graph, const ValueFacts& facts,
                                          LoopNest& nest, std::span<const Operation* const> earlier,
+                                         int64_t widest,
                                          llvm::function_ref<bool(ValueId)> needed_elsewhere) {
   ChainSearch search(graph, facts, nest, *earlier.front());
-  const std::optional<Group::Chain> chain = search.Axes();
+  const std::optional<Group::Chain> chain = search.Axes(widest);
   if (!chain) return {};
   std::vector<const Operation*> middle;
   std::set<ValueId> values;

@@ -12,15 +12,12 @@
 
 namespace expander {
 
-// The most terms of the first product, and columns of the second. Past this, the rows are not
-// much larger than the operands, and those no longer fit a GPU's shared memory.
-inline constexpr int64_t kWidestChain = 256;
-
 // `nest` has just taken a MatMul as its last member. `earlier` holds the nodes from another MatMul
 // up to that one. If the two make a chain, sets `Group::chain` and returns the nodes that the nest
 // must inline: the first product and all that follows from it.
 std::vector<const Operation*> StartChain(const Graph& graph, const ValueFacts& facts,
                                          LoopNest& nest, std::span<const Operation* const> earlier,
+                                         int64_t widest,
                                          llvm::function_ref<bool(ValueId)> needed_elsewhere);
 
 // What a node that a chain inlines combines over: see `InnerSizes`.

@@ -47,8 +47,12 @@ size_t SizeOf(const SymInt& index) {
 class Fuser {
  public:
   Fuser(const Graph& graph, const ValueFacts& facts, const BasicBlock& run,
-        const std::function<void(std::string_view)>& explain, bool chains)
-      : graph_(graph), facts_(facts), explain_(explain), nodes_(run.nodes), chains_(chains) {
+        const std::function<void(std::string_view)>& explain, int64_t widest_chain)
+      : graph_(graph),
+        facts_(facts),
+        explain_(explain),
+        nodes_(run.nodes),
+        widest_chain_(widest_chain) {
     DelayProducts();
     for (const ValueId id : facts.Escaping(run)) in_memory_.insert(id);
     for (const Operation* node : nodes_) Survey(*node);
@@ -391,7 +395,7 @@ class Fuser {
     nest.reductions += ClassOf(node) == OpClass::kReduction ? 1 : 0;
     nest.group.members.push_back({&node, index, inner, stored});
     ReadOperands(reader, node, {.access = {index}, .feeds_product = is_product}, inner);
-    if (chains_ && OpOf(node) == MetaOp::MatMul && !nest.constant) TryChain(node, reader);
+    if (OpOf(node) == MetaOp::MatMul && !nest.constant) TryChain(node, reader);
   }
 
   void TryChain(const Operation& second, size_t reader) {
@@ -401,9 +405,9 @@ class Fuser {
     const auto needed_elsewhere = [&](ValueId id) {
       return in_memory_.contains(id) || readers_[id].size() > readers_[id].count(reader);
     };
-    for (const Operation* node :
-         StartChain(graph_, facts_, nests_[reader],
-                    std::span(nodes_).subspan(first, position_ - first), needed_elsewhere)) {
+    for (const Operation* node : StartChain(graph_, facts_, nests_[reader],
+                                            std::span(nodes_).subspan(first, position_ - first),
+                                            widest_chain_, needed_elsewhere)) {
       chained_.insert(node);
     }
   }
@@ -431,7 +435,7 @@ class Fuser {
   const ValueFacts& facts_;
   const std::function<void(std::string_view)>& explain_;
   std::vector<const Operation*> nodes_;
-  bool chains_;
+  int64_t widest_chain_;
   // Of the node that is being placed.
   size_t position_ = 0;
   // The nodes that a chain has claimed.
@@ -448,8 +452,9 @@ class Fuser {
 }  // namespace
 
 std::vector<Group> GroupsOf(const Graph& graph, const ValueFacts& facts, const BasicBlock& run,
-                            const std::function<void(std::string_view)>& explain, bool chains) {
-  return Fuser(graph, facts, run, explain, chains).Run();
+                            const std::function<void(std::string_view)>& explain,
+                            int64_t widest_chain) {
+  return Fuser(graph, facts, run, explain, widest_chain).Run();
 }
 
 bool StandsAlone(const Operation& node) {

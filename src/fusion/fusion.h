@@ -3,6 +3,7 @@
 #define EXPANDER_FUSION_FUSION_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string_view>
@@ -16,6 +17,10 @@ namespace expander {
 
 // Tensors that one group may read and write, which the poorest device can bind.
 inline constexpr size_t kMaxGroupTensors = 24;
+
+// The most terms of a chain's first product, and columns of its second. Past this, the rows are
+// seldom much larger than the operands.
+inline constexpr int64_t kWidestChain = 256;
 
 // Scans, scatters and concatenations of many operands are groups of their own, without axes.
 bool StandsAlone(const Operation& node);
@@ -51,7 +56,7 @@ struct Group {
 // In the order in which they must run. `explain` is told why nodes are not fused.
 std::vector<Group> GroupsOf(const Graph& graph, const ValueFacts& facts, const BasicBlock& run,
                             const std::function<void(std::string_view)>& explain = {},
-                            bool chains = true);
+                            int64_t widest_chain = kWidestChain);
 
 }  // namespace expander
 

@@ -27,11 +27,18 @@ Chain::Chain(const Kernel& lowered, const Group::Chain& axes, const Kernel& expo
 void Chain::Compact() {
   std::vector<InstrId*> named = {&scores, &result};
   if (rescaling)
-    named.insert(named.end(), {&rescaling->top, &rescaling->previous, &rescaling->factor});
+    named.insert(named.end(), {&rescaling->top, &rescaling->previous, &rescaling->factor,
+                               &rescaling->power, &rescaling->exponent});
   std::vector<InstrId> roots = kernel.Stores();
   for (const InstrId* id : named) roots.push_back(*id);
   const std::vector<InstrId> numbers = expander::Compact(kernel, roots);
   for (InstrId* id : named) *id = numbers[*id];
+}
+
+void Chain::UseNativeExponential() {
+  kernel.instrs[rescaling->power] = {
+      Instr::Kind::kApply, DType::kF32, MetaOp::Exp, {rescaling->exponent}};
+  Compact();
 }
 
 AxisSet Chain::RowAxes() const {

@@ -25,6 +25,9 @@ struct Chain {
     InstrId top;
     InstrId previous;
     InstrId factor;
+    // What the second phase sums multiples of, and its logarithm.
+    InstrId power;
+    InstrId exponent;
   };
 
   // `exponential` is a kernel that stores the f32 exponential of its one load.
@@ -48,6 +51,11 @@ struct Chain {
   // Whether one walk over the keys does it all.
   bool IsOnePass() const { return rescaling || Phases().size() == 1; }
 
+  // Makes `Rescaling::power` an `Exp`, which a GPU computes quickly but only roughly.
+  void UseNativeExponential();
+  // Drops what is not needed, and renumbers the members below.
+  void Compact();
+
   SymInt Flops() const;
   std::string ToString() const;
 
@@ -62,9 +70,6 @@ struct Chain {
   // The keys that one point of the batch axes walks.
   SymInt first_key;
   SymInt end_key;
-
-  // Drops what is not needed, and renumbers the above.
-  void Compact();
 };
 
 // What keeps a machine busy.

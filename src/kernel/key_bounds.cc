@@ -63,7 +63,6 @@ class KeyBounds {
   // Whether the terms of a reduction or a product all equal its identity.
   Expr IsIdle(const Instr& total) {
     const InstrId term = total.operands.front();
-    if (total.dtype == DType::kBool) return Surely(term, total.bits != 0);
     const auto [low, high] = RangeOf(term);
     const Expr identity = Literal(total.dtype, total.bits);
     const Expr above = Known(OfBoth(GreaterEqual, low, identity));

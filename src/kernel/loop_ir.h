@@ -16,12 +16,14 @@ namespace expander {
 
 struct ExprType {
   // An index is the machine's integer for addresses. Its arithmetic never overflows, and only
-  // indices that are not negative are divided. A matrix is `lanes` square, and held by a subgroup.
-  enum class Form { kNumber, kIndex, kMatrix };
+  // indices that are not negative are divided. A matrix is `lanes` square, and held by a subgroup:
+  // the sums of a product, or one of its factors.
+  enum class Form { kNumber, kIndex, kMatrix, kLeftMatrix, kRightMatrix };
 
   constexpr ExprType(DType dtype = DType::kNone, int lanes = 1, Form form = Form::kNumber)
       : dtype(dtype), lanes(lanes), form(form) {}
   bool is_index() const { return form == Form::kIndex; }
+  bool is_matrix() const { return form >= Form::kMatrix; }
   int bytes() const { return static_cast<int>(ByteSize(dtype)) * lanes; }
   friend bool operator==(const ExprType&, const ExprType&) = default;
 
@@ -85,11 +87,13 @@ enum class Intrinsic {
   // lane.
   // See `InstructionSet::ByteDot` for what some machines need of b.
   kDotBytes,
-  kMatrixLoad,   // (matrix, array, first, stride, whether it lies by columns)
-  kMatrixStore,  // The same.
-  kShuffleXor,   // (u32, bit): the value in the thread whose number differs by that bit
-  kBarrier,      // (): waits for the workgroup, and for its writes to shared memory
-  kReportFault,  // (number in `Launch::checks`, i64 index)
+  kMatrixLoad,       // (matrix, array, first, stride, whether it lies by columns)
+  kMatrixStore,      // The same.
+  kMatrixScale,      // (matrix, matrix): multiplies the first by the second, element by element
+  kShuffleXor,       // (u32, bit): the value in the thread whose number differs by that bit
+  kBarrier,          // (): waits for the workgroup, and for its writes to shared memory
+  kSubgroupBarrier,  // The same, for the subgroup.
+  kReportFault,      // (number in `Launch::checks`, i64 index)
 };
 std::string_view NameOf(Intrinsic intrinsic);
 

@@ -134,6 +134,13 @@ class Lowering {
     return builder_.Raw(Select, {builder_.Raw(IsInf, {value}), value, clamped});
   }
 
+  // A factor that a chain computes for itself is as narrow as it would have been in memory.
+  InstrId AsStored(ValueId id, InstrId value) {
+    if (buffers_[id].dtype == DTypeOf(id) || kernel_[value].kind == Instr::Kind::kLoad)
+      return value;
+    return builder_.Narrow(Saturated(value), buffers_[id].dtype);
+  }
+
   InstrId Read(ValueId id, const Access& at) {
     if (const auto member = members_.find(id); member != members_.end()) return member->second;
     const Buffer& buffer = buffers_[id];
@@ -209,8 +216,10 @@ class Lowering {
         return builder_.Cast(SizeAt(node, Linearize(at.index, ShapeOf(id))), DType::kI64, dtype);
       case MatMul:
       case Conv: {
-        const InstrId a = Overlay(node, 0, at, inner, Zero(id));
-        const InstrId b = Operand(node, 1, at, inner);
+        InstrId a = Overlay(node, 0, at, inner, Zero(id));
+        InstrId b = Operand(node, 1, at, inner);
+        if (inlined_.contains(id)) a = AsStored(node.operands[0], a);
+        if (chain_) b = AsStored(node.operands[1], b);
         if (kernel_.reduced_axes() == 0) return builder_.Apply(Mul, dtype, {a, b});
         Instr dot{Instr::Kind::kDot, ValueTypeOf(dtype), Add, {a, b}};
         if (inlined_.contains(id)) dot.symbol = inner.front();

@@ -106,8 +106,9 @@ class Rescaler {
     const InstrId top = copy_[top_];
     const InstrId shift = copy_.Raw(Maximum, {top, Number(std::numeric_limits<float>::lowest())});
     const InstrId previous = copy_.Add({Kind::kReduce, DType::kF32, Maximum, {top}});
-    chain_.rescaling = {top, previous, exp_.Of(copy_.Raw(Sub, {previous, shift}), copy_)};
-    power_ = exp_.Of(copy_.Raw(Sub, {new_[top].operands.front(), shift}), copy_);
+    const InstrId factor = exp_.Of(copy_.Raw(Sub, {previous, shift}), copy_);
+    const InstrId exponent = copy_.Raw(Sub, {new_[top].operands.front(), shift});
+    chain_.rescaling = {top, previous, factor, exp_.Of(exponent, copy_), exponent};
   }
 
   std::optional<InstrId> Sum(InstrId id, Instr sum) {
@@ -136,7 +137,8 @@ class Rescaler {
     if (const std::optional<InstrId> shift = ShiftOf(id)) {
       // If the shift is the maximum this is 1, or NaN just where a term would have been.
       const InstrId rest = exp_.Of(copy_.Raw(Sub, {copy_[top_], copy_[*shift]}), copy_);
-      return Parts{power_, [=, this](InstrId total) { return copy_.Raw(Mul, {total, rest}); }};
+      return Parts{chain_.rescaling->power,
+                   [=, this](InstrId total) { return copy_.Raw(Mul, {total, rest}); }};
     }
     const Instr& instr = old_[id];
     if (instr.kind != Kind::kApply || !waits_[id] || IsPerRow(id)) return {};
@@ -195,8 +197,7 @@ class Rescaler {
   std::vector<bool> waits_;
   Kernel new_;
   KernelCopy copy_{old_, new_};
-  // exp(a - m) for the running maximum m, and the second product.
-  InstrId power_ = -1;
+  // The second product.
   InstrId result_ = -1;
 };
 

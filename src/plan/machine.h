@@ -89,9 +89,11 @@ struct GpuFeatures {
   bool rounds_to_f16 = false;
   // A device that runs on the CPU divides exactly but rounds twice in `fma`. A GPU does neither.
   bool software = false;
-  // `VK_NV_cooperative_matrix` with 16x16x16 products of f16 into f32, in subgroups that always
-  // have `subgroup_size` threads. Needs `shaderFloat16` and `vulkanMemoryModel` too.
+  // 16x16x16 products of f16 into f32, in subgroups that always have `subgroup_size` threads. Needs
+  // `shaderFloat16` and `vulkanMemoryModel` too.
   bool cooperative_matrices = false;
+  // Whether they are spelled as in `VK_KHR_cooperative_matrix`, or else as in NVIDIA's extension.
+  bool khr_matrices = false;
 };
 
 // What every Apple GPU from the A14 and M1 on can do.

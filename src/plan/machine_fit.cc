@@ -26,7 +26,7 @@ constexpr auto kGpuFlags = std::to_array<GpuFlag>({
     {&GpuFeatures::preserves_specials, "control over NaN and infinity", {4466}},
     {&GpuFeatures::preserves_subnormals, "subnormal f32", {4464}},
     {&GpuFeatures::rounds_to_f16, "rounding to f16", {4467}},
-    {&GpuFeatures::cooperative_matrices, "cooperative matrices", {5357}},
+    {&GpuFeatures::cooperative_matrices, "cooperative matrices", {5357, 6022}},
     {&GpuFeatures::software, "the exact division of a software device"},
 });
 

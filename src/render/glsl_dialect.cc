@@ -34,7 +34,14 @@ class GlslDialect : public GpuDialect {
   using GpuDialect::GpuDialect;
 
   std::string Type(const ExprType& type) override {
-    if (type.form != ExprType::Form::kMatrix) return GpuDialect::Type(type);
+    if (!type.is_matrix()) return GpuDialect::Type(type);
+    if (features_.khr_matrices) {
+      using enum ExprType::Form;
+      const char* use =
+          type.form == kMatrix ? "Accumulator" : (type.form == kLeftMatrix ? "A" : "B");
+      return fmt::format("coopmat<{0}, gl_ScopeSubgroup, {1}, {1}, gl_MatrixUse{2}>",
+                         Text(type.dtype), type.lanes, use);
+    }
     return fmt::format("fcoopmatNV<{0}, gl_ScopeSubgroup, {1}, {1}>", BitWidth(type.dtype),
                        type.lanes);
   }
@@ -72,7 +79,7 @@ class GlslDialect : public GpuDialect {
 
   std::string Invoke(const Expr& call, const Texts& operands) override {
     if (call->intrinsic != Intrinsic::kMultiplyAdd) return Dialect::Invoke(call, operands);
-    return Text(call->type.lanes > 1 ? "coopMatMulAddNV(" : "fma(", Join(operands), ")");
+    return Text(call->type.lanes > 1 ? "matrix_step(" : "fma(", Join(operands), ")");
   }
 
   std::string Source(const LoopKernel& kernel, const Launch& launch,
@@ -141,9 +148,11 @@ class GlslDialect : public GpuDialect {
         {has("16_t"), "EXT_shader_16bit_storage"},
         {has("int64"), "EXT_shader_explicit_arithmetic_types_int64"},
         {halves || has("coopmat"), "EXT_shader_explicit_arithmetic_types_float16"},
+        {has("subgroupBarrier"), "KHR_shader_subgroup_basic"},
         {has("subgroupShuffle"), "KHR_shader_subgroup_shuffle"},
         {has("coopmat"), "KHR_memory_scope_semantics"},
-        {has("coopmat"), "NV_cooperative_matrix"},
+        {has("coopmat"),
+         features_.khr_matrices ? "KHR_cooperative_matrix" : "NV_cooperative_matrix"},
         {true, "EXT_spirv_intrinsics"},
     });
     std::string directives = "#version 450\n";
@@ -181,12 +190,14 @@ class GlslDialect : public GpuDialect {
         {"RAISE", "#define RAISE() (atomicExchange(fault[0], 1u) == 0u)"},
         {"rint", "#define rint roundEven"},
         {"sync_group", "#define sync_group barrier"},
+        {"sync_subgroup", "#define sync_subgroup subgroupBarrier"},
+        {"matrix_scale",
+         "#define matrix_scale(a, b) UNROLL for (int e = 0; e < b.length(); ++e) a[e] *= b[e]"},
         {"shuffle_xor", "#define shuffle_xor(x, mask) subgroupShuffleXor(x, u32(mask))"},
-        {"matrix_load", "#define matrix_load coopMatLoadNV"},
-        {"matrix_store", "#define matrix_store coopMatStoreNV"},
         {"low_half", "#define low_half(word) unpackHalf2x16(word).x"},
         {"high_half", "#define high_half(word) unpackHalf2x16(word).y"}};
     llvm::append_range(definitions, features_.rounds_to_f16 ? kNativeHalves : kHalvesByHand);
+    llvm::append_range(definitions, features_.khr_matrices ? kKhrMatrices : kNvMatrices);
     if (features_.software) {
       definitions.push_back({"square_root", "#define square_root sqrt"});
       definitions.push_back({"divide_tame", "#define divide_tame(a, b) ((a) / (b))"});
@@ -195,6 +206,20 @@ class GlslDialect : public GpuDialect {
     }
     return definitions;
   }
+
+  // The layout by rows is 0, and that by columns 1.
+  static constexpr auto kKhrMatrices = std::to_array<Definition>({
+      {"matrix_load",
+       "#define matrix_load(m, a, i, stride, c) coopMatLoad(m, a, i, stride, int(c))"},
+      {"matrix_store",
+       "#define matrix_store(m, a, i, stride, c) coopMatStore(m, a, i, stride, int(c))"},
+      {"matrix_step", "#define matrix_step coopMatMulAdd"},
+  });
+  static constexpr auto kNvMatrices = std::to_array<Definition>({
+      {"matrix_load", "#define matrix_load coopMatLoadNV"},
+      {"matrix_store", "#define matrix_store coopMatStoreNV"},
+      {"matrix_step", "#define matrix_step coopMatMulAddNV"},
+  });
 
   static constexpr auto kNativeHalves = std::to_array<Definition>({
       {"to_f16", "#define to_f16 f16"},

@@ -88,6 +88,8 @@ std::string GpuDialect::Call(const Operation& operation) {
       return call("rint");
     case Sqrt:
       return call(dtype == DType::kF32 ? "square_root" : "sqrt");
+    case Exp:
+      return call("exp");
     case Fma:
       return call("fma");
     case IsNan:

@@ -13,7 +13,7 @@ namespace {
 class PlainDialect : public Dialect {
  public:
   std::string Type(const ExprType& type) override {
-    if (type.form == ExprType::Form::kMatrix) return Text(Dialect::Type(type), "x", type.lanes);
+    if (type.is_matrix()) return Text(Dialect::Type(type), "x", type.lanes);
     return type.is_index() ? "index" : Dialect::Type(type);
   }
   std::string Number(DType dtype, uint64_t bits) override { return NumberText(dtype, bits); }

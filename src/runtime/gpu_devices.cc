@@ -42,7 +42,8 @@ std::string FeaturesText(const GpuFeatures& features) {
        {features.storage16, "16-bit storage"},
        {features.int64, "i64"},
        {features.float64, "f64"},
-       {features.cooperative_matrices, "cooperative matrices"}});
+       {features.cooperative_matrices,
+        features.khr_matrices ? "cooperative matrices (KHR)" : "cooperative matrices"}});
   std::string text = Text("subgroups of ", features.subgroup_size);
   for (const auto& [present, name] : optional) {
     if (present) text += Text(", ", name);

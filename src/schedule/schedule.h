@@ -20,6 +20,9 @@ std::vector<LoopKernel> ScheduleForCpu(Chain chain, Buffers& buffers, const Inst
 // For both Vulkan and Metal. Throws `Unsupported` for sizes that the device cannot take.
 std::vector<LoopKernel> ScheduleForGpu(Kernel kernel, Buffers& buffers,
                                        const GpuFeatures& features);
+std::vector<LoopKernel> ScheduleForGpu(Chain chain, Buffers& buffers, const GpuFeatures& features);
+// As `kWidestChain`, for chains whose tiles must fit the device's shared memory.
+int64_t WidestChainOn(const GpuFeatures& features);
 
 }  // namespace expander
 

@@ -43,8 +43,8 @@ std::vector<Tensor> InputsFor(const Graph& graph, int64_t m, int64_t n) {
   return tensors;
 }
 
-std::string KernelsOf(const Graph& graph, IrLevel level = IrLevel::kKernels) {
-  Listing listing{level};
+std::string KernelsOf(const Graph& graph) {
+  Listing listing{IrLevel::kKernels};
   MakePlan(graph, {}, {}, &listing);
   return listing.text;
 }
@@ -72,7 +72,7 @@ class Chains : public BackendTest {
     }
   }
 };
-INSTANTIATE_TEST_SUITE_P(, Chains, testing::Values("cpu"),
+INSTANTIATE_TEST_SUITE_P(, Chains, testing::ValuesIn(TestBackends()),
                          [](const auto& backend) { return backend.param; });
 
 TEST_P(Chains, SoftmaxAtAnyLengths) {
@@ -88,7 +88,7 @@ TEST_P(Chains, GroupedHeadsWithACapAMaskAndABias) {
 }
 
 TEST_P(Chains, HalvesWithTheKeysTransposed) {
-  ExpectAgreement("%q: f16[2, 37, 64], %k: f16[2, 64, 130], %v: f16[2, 130, 80]",
+  ExpectAgreement("%q: f16[2, 37, 16], %k: f16[2, 16, 136], %v: f16[2, 136, 24]",
                   Text("%s = MatMul(%q, %k) %t = Mul(%s, f16[](0.0625))", kAttend), {{0, 0}}, 4e-3);
 }
 

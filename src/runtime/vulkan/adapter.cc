@@ -6,7 +6,13 @@
 #include <string_view>
 #include <utility>
 
+#include "glslang/build_info.h"
 #include "runtime/gpu_devices.h"
+
+// Debian 12's headers and glslang are too old for the KHR extension.
+#if defined(VK_KHR_cooperative_matrix) && GLSLANG_VERSION_MAJOR >= 13
+#define EXPANDER_KHR_MATRICES
+#endif
 
 namespace expander::vulkan {
 namespace {
@@ -21,18 +27,34 @@ constexpr auto kKinds = std::to_array<std::pair<VkPhysicalDeviceType, const char
 
 // The chain of structures through which features are both queried and enabled.
 struct FeatureChain {
-  explicit FeatureChain(bool with_matrices) {
+  FeatureChain(bool with_nv_matrices, [[maybe_unused]] bool with_khr_matrices) {
     core.pNext = &v11;
     v11.pNext = &v12;
-    if (with_matrices) v12.pNext = &matrices;
+    if (with_nv_matrices) Add(nv_matrices, VK_NV_COOPERATIVE_MATRIX_EXTENSION_NAME);
+#ifdef EXPANDER_KHR_MATRICES
+    if (with_khr_matrices) Add(khr_matrices, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME);
+#endif
   }
   FeatureChain(const FeatureChain&) = delete;
+
+  // Its feature is on until a query says otherwise.
+  template <typename Features>
+  void Add(Features& matrices, const char* extension) {
+    matrices.cooperativeMatrix = VK_TRUE;
+    matrices.pNext = std::exchange(v12.pNext, &matrices);
+    extensions.push_back(extension);
+  }
 
   VkPhysicalDeviceFeatures2 core{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
   VkPhysicalDeviceVulkan11Features v11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES};
   VkPhysicalDeviceVulkan12Features v12{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
-  VkPhysicalDeviceCooperativeMatrixFeaturesNV matrices{
+  VkPhysicalDeviceCooperativeMatrixFeaturesNV nv_matrices{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_NV};
+#ifdef EXPANDER_KHR_MATRICES
+  VkPhysicalDeviceCooperativeMatrixFeaturesKHR khr_matrices{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR};
+#endif
+  std::vector<const char*> extensions;
 };
 
 struct PropertyChain {
@@ -59,16 +81,38 @@ bool HasExtension(VkPhysicalDevice device, std::string_view name) {
       [&](const VkExtensionProperties& extension) { return extension.extensionName == name; });
 }
 
-bool MultipliesF16Tiles(VkPhysicalDevice device) {
-  return std::ranges::any_of(
-      Enumerate(VkCooperativeMatrixPropertiesNV{VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_NV},
-                Vk().GetPhysicalDeviceCooperativeMatrixPropertiesNV, device),
-      [](const VkCooperativeMatrixPropertiesNV& tile) {
-        return tile.MSize == 16 && tile.NSize == 16 && tile.KSize == 16 &&
-               tile.AType == VK_COMPONENT_TYPE_FLOAT16_NV && tile.BType == tile.AType &&
-               tile.CType == VK_COMPONENT_TYPE_FLOAT32_NV && tile.DType == tile.CType &&
-               tile.scope == VK_SCOPE_SUBGROUP_NV;
-      });
+// Both extensions number their types and scopes alike.
+template <typename Tile, typename Type>
+bool IsF16Tile(const Tile& tile, Type result) {
+  return tile.MSize == 16 && tile.NSize == 16 && tile.KSize == 16 &&
+         tile.AType == VK_COMPONENT_TYPE_FLOAT16_NV && tile.BType == tile.AType &&
+         tile.CType == VK_COMPONENT_TYPE_FLOAT32_NV && result == tile.CType &&
+         tile.scope == VK_SCOPE_SUBGROUP_NV;
+}
+
+bool HasNvMatrices(VkPhysicalDevice device, const FeatureChain& has) {
+  return has.nv_matrices.cooperativeMatrix &&
+         std::ranges::any_of(Enumerate(
+                                 VkCooperativeMatrixPropertiesNV{
+                                     VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_NV},
+                                 Vk().GetPhysicalDeviceCooperativeMatrixPropertiesNV, device),
+                             [](const auto& tile) { return IsF16Tile(tile, tile.DType); });
+}
+
+bool HasKhrMatrices([[maybe_unused]] VkPhysicalDevice device,
+                    [[maybe_unused]] const FeatureChain& has) {
+#ifdef EXPANDER_KHR_MATRICES
+  const auto list = reinterpret_cast<PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR>(
+      Vk().GetInstanceProcAddr(Vk().instance, "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"));
+  return has.khr_matrices.cooperativeMatrix && list != nullptr &&
+         std::ranges::any_of(Enumerate(
+                                 VkCooperativeMatrixPropertiesKHR{
+                                     VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR},
+                                 list, device),
+                             [](const auto& tile) { return IsF16Tile(tile, tile.ResultType); });
+#else
+  return false;
+#endif
 }
 
 GpuFeatures FeaturesOf(VkPhysicalDevice device, const FeatureChain& has,
@@ -106,10 +150,10 @@ GpuFeatures FeaturesOf(VkPhysicalDevice device, const FeatureChain& has,
                        floats.roundingModeIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL,
       .software = properties.core.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU,
       .cooperative_matrices =
-          has.matrices.cooperativeMatrix && has.v12.shaderFloat16 && has.v12.vulkanMemoryModel &&
-          shuffles &&
+          has.v12.shaderFloat16 && has.v12.vulkanMemoryModel && shuffles &&
           properties.subgroups.minSubgroupSize == properties.subgroups.maxSubgroupSize &&
-          MultipliesF16Tiles(device)};
+          (HasNvMatrices(device, has) || HasKhrMatrices(device, has)),
+      .khr_matrices = HasKhrMatrices(device, has)};
 }
 
 std::optional<Adapter> Examine(VkPhysicalDevice device) {
@@ -122,12 +166,14 @@ std::optional<Adapter> Examine(VkPhysicalDevice device) {
   });
   if (adapter.properties.apiVersion < kApiVersion || family == families.end()) return {};
 
-  FeatureChain has(HasExtension(device, VK_NV_COOPERATIVE_MATRIX_EXTENSION_NAME));
+  FeatureChain has(HasExtension(device, VK_NV_COOPERATIVE_MATRIX_EXTENSION_NAME),
+                   HasExtension(device, "VK_KHR_cooperative_matrix"));
   Vk().GetPhysicalDeviceFeatures2(device, &has.core);
   const PropertyChain properties(device,
                                  HasExtension(device, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME));
   Vk().GetPhysicalDeviceMemoryProperties(device, &adapter.memory);
   adapter.features = FeaturesOf(device, has, properties);
+  adapter.has_nv_matrices = HasNvMatrices(device, has);
   adapter.max_allocation = properties.v11.maxMemoryAllocationSize;
   adapter.queue_family = static_cast<uint32_t>(family - families.begin());
   adapter.timestamp_bits = family->timestampValidBits;
@@ -167,7 +213,8 @@ DeviceInfo Adapter::Describe() const {
 
 VkDevice Adapter::CreateDevice() const {
   const bool matrices = features.cooperative_matrices;
-  FeatureChain enabled(matrices);
+  // A saved plan may use either extension.
+  FeatureChain enabled(matrices && has_nv_matrices, matrices && features.khr_matrices);
   enabled.core.features.shaderInt64 = features.int64;
   enabled.core.features.shaderFloat64 = features.float64;
   enabled.v11.storageBuffer16BitAccess = features.storage16;
@@ -175,20 +222,19 @@ VkDevice Adapter::CreateDevice() const {
   enabled.v12.shaderFloat16 = features.rounds_to_f16 || matrices;
   enabled.v12.vulkanMemoryModel = matrices;
   enabled.v12.vulkanMemoryModelDeviceScope = matrices && memory_model_has_device_scope;
-  enabled.matrices.cooperativeMatrix = matrices;
 
   const float priority = 1;
   const VkDeviceQueueCreateInfo queue{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                       .queueFamilyIndex = queue_family,
                                       .queueCount = 1,
                                       .pQueuePriorities = &priority};
-  const char* extension = VK_NV_COOPERATIVE_MATRIX_EXTENSION_NAME;
-  const VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-                                .pNext = &enabled.core,
-                                .queueCreateInfoCount = 1,
-                                .pQueueCreateInfos = &queue,
-                                .enabledExtensionCount = matrices ? 1U : 0U,
-                                .ppEnabledExtensionNames = &extension};
+  const VkDeviceCreateInfo info{
+      .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+      .pNext = &enabled.core,
+      .queueCreateInfoCount = 1,
+      .pQueueCreateInfos = &queue,
+      .enabledExtensionCount = static_cast<uint32_t>(enabled.extensions.size()),
+      .ppEnabledExtensionNames = enabled.extensions.data()};
   VkDevice device = VK_NULL_HANDLE;
   Check(Vk().CreateDevice(handle, &info, nullptr, &device), Text("open ", properties.deviceName));
   return device;

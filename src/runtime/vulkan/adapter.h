@@ -21,6 +21,7 @@ struct Adapter {
   // 0 if the queue has no clock.
   uint32_t timestamp_bits;
   bool memory_model_has_device_scope;
+  bool has_nv_matrices = false;
 
   DeviceInfo Describe() const;
   // A logical device with one queue, and all of `features` enabled.

@@ -31,6 +31,7 @@ inline constexpr uint32_t kApiVersion = VK_API_VERSION_1_2;
   X(GetPhysicalDeviceCooperativeMatrixPropertiesNV) X(GetPhysicalDeviceFeatures2)                 \
   X(GetPhysicalDeviceMemoryProperties) X(GetPhysicalDeviceProperties)                             \
   X(GetPhysicalDeviceProperties2) X(GetPhysicalDeviceQueueFamilyProperties)                       \
+  X(GetInstanceProcAddr)                                                                          \
   X(GetPipelineCacheData) X(GetQueryPoolResults) X(MapMemory) X(QueueSubmit) X(ResetFences)       \
   X(UpdateDescriptorSets) X(WaitForFences)
 // clang-format on

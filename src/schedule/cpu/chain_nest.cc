@@ -10,7 +10,6 @@
 #include <vector>
 
 #include "expander/error.h"
-#include "fusion/chains.h"
 #include "kernel/accumulator.h"
 #include "kernel/key_bounds.h"
 #include "schedule/cpu/nests.h"

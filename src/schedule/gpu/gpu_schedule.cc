@@ -17,4 +17,16 @@ std::vector<LoopKernel> ScheduleForGpu(Kernel kernel, Buffers& buffers,
   return nests;
 }
 
+std::vector<LoopKernel> ScheduleForGpu(Chain chain, Buffers& buffers, const GpuFeatures& features) {
+  if (chain.kernel.CountOf(chain.kernel.parallel_axes()) == 0) return {};
+  const ChainTiling tiling(chain, features);
+  const std::optional<KeySplit> split = SplitKeys(
+      chain, {.rows_per_worker = tiling.Rows(), .workers = 1024, .least_keys = 64}, buffers);
+  // Weights that are rounded to f16 keep nothing of what the device's own exponential loses.
+  if (tiling.matrices && chain.rescaling) chain.UseNativeExponential();
+  std::vector<LoopKernel> nests = {ChainNest(chain, tiling, features)};
+  if (split) nests.push_back(split->WhereNeeded(RowNest(split->combiner, 0, features)));
+  return nests;
+}
+
 }  // namespace expander

@@ -5,6 +5,7 @@
 
 #include <vector>
 
+#include "schedule/gpu/chain_tiling.h"
 #include "schedule/gpu/thread_builder.h"
 
 namespace expander {
@@ -28,6 +29,8 @@ std::vector<SplitKernel> SplitLongRows(Kernel kernel, Buffers& buffers,
 // Whether the kernel has a dot product whose operands are reused enough to repay tiles.
 bool RepaysTiles(const Kernel& kernel);
 LoopKernel TiledNest(const Kernel& kernel, const GpuFeatures& features);
+
+LoopKernel ChainNest(const Chain& chain, const ChainTiling& tiling, const GpuFeatures& features);
 
 // For scans and scatters.
 LoopKernel OrderedNest(const Kernel& kernel, const GpuFeatures& features);

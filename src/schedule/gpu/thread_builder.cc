@@ -46,7 +46,7 @@ void ThreadBuilder::LocateRun(AxisSet axes, const Expr& run, const Lanes& lanes)
 }
 
 void ThreadBuilder::Compute(const std::vector<InstrId>& roots, const Lanes& lanes,
-                            const Expr& condition) {
+                            const Expr& condition, Body each_lane) {
   const bool lanes_are_reduced = lanes.count > 1 && kernel_.axes[lanes.axis].reduced;
   std::vector<InstrId> by_lane;
   for (const InstrId id : Missing(roots)) {
@@ -56,7 +56,8 @@ void ThreadBuilder::Compute(const std::vector<InstrId>& roots, const Lanes& lane
       Emit(id, condition);
     }
   }
-  if (by_lane.empty()) return;
+  if (each_lane && lanes.count == 1) return each_lane();
+  if (by_lane.empty() && !each_lane) return;
 
   Scope([&] {
     std::map<InstrId, Expr> stored;
@@ -75,6 +76,7 @@ void ThreadBuilder::Compute(const std::vector<InstrId>& roots, const Lanes& lane
         stored.contains(id) ? Assign(stored[id][lane], ValueOf(kernel_[id].operands[0]))
                             : Emit(id, condition);
       }
+      if (each_lane) each_lane();
     });
     for (const auto& [id, array] : stored) {
       const Instr& store = kernel_[id];

@@ -45,9 +45,9 @@ class ThreadBuilder : public BodyBuilder {
   void LocateRun(AxisSet axes, const Expr& run, const Lanes& lanes = {});
   // Computes what is missing of `roots`. A reduction, scan or dot product among them takes one
   // step. Values with lanes are forgotten unless they are staged. Stores happen where `condition`
-  // holds.
+  // holds. `each_lane` runs where the values of a lane are at hand.
   void Compute(const std::vector<InstrId>& roots, const Lanes& lanes = {},
-               const Expr& condition = Always());
+               const Expr& condition = Always(), Body each_lane = {});
 
   // Registers for a value, at `lane` if it has lanes, and at `step` if there are `steps`.
   Expr RegistersFor(const std::string& name, InstrId id, const Lanes& lanes, int steps = 0);

@@ -11,7 +11,12 @@ namespace {
 
 using Kind = Instr::Kind;
 using Side = Tiling::Side;
-using Shape = Tiling::Shape;
+
+struct Shape {
+  std::array<int, 2> workers;
+  std::array<int, 2> blocks;
+  int depth;
+};
 
 // Fewer workgroups leave the largest GPUs partly idle.
 constexpr int64_t kEnoughTiles = 128;
@@ -31,48 +36,40 @@ std::array<Side, 2> SidesOf(const Kernel& kernel) {
   return {Side{factors[1 - second], own(1 - second)}, Side{factors[second], own(second)}};
 }
 
-bool HoldsHalves(const Kernel& kernel, InstrId id) {
-  const Instr& instr = kernel[id];
-  if (instr.kind == Kind::kLoad) return kernel.buffers[instr.buffer].dtype == DType::kF16;
-  if (instr.kind == Kind::kConstant) return instr.bits == 0;
-  if (instr.kind == Kind::kApply && instr.op == MetaOp::Select)
-    return HoldsHalves(kernel, instr.operands[1]) && HoldsHalves(kernel, instr.operands[2]);
-  return instr.to_half;
-}
-
 }  // namespace
 
 Tiling::Tiling(const Kernel& kernel, const GpuFeatures& features) : sides(SidesOf(kernel)) {
   const AxisSet reduced = kernel.reduced_axes();
-  const DType dtype = kernel[kernel.FindDot()].dtype;
   batch = kernel.parallel_axes() & ~sides[0].axes & ~sides[1].axes;
-  matrices = features.cooperative_matrices && dtype == DType::kF32 &&
-             HoldsHalves(kernel, sides[0].value) && HoldsHalves(kernel, sides[1].value);
-  worker_threads = matrices ? features.subgroup_size : 1;
-  staged = matrices ? DType::kF16 : dtype;
-  run = kVectorBytes / ExprType(staged).bytes();
+  const bool matrices = features.cooperative_matrices &&
+                        kernel[kernel.FindDot()].dtype == DType::kF32 &&
+                        HoldsHalves(kernel, sides[0].value) && HoldsHalves(kernel, sides[1].value);
   for (Side& side : sides) {
-    const Instr* load = WidestLoad(kernel, Needed(kernel, {side.value}));
     side.extent = kernel.CountOf(side.axes);
-    side.along_depth =
-        load == nullptr || TypicalStride(kernel, *load, kernel.AxesIn(reduced).back()) <
-                               TypicalStride(kernel, *load, kernel.AxesIn(side.axes).back());
+    side.along_depth = LiesAlongDepth(kernel, side.value, kernel.AxesIn(reduced).back(),
+                                      kernel.AxesIn(side.axes).back());
   }
   const auto whole_runs = [&](const SymInt& extent) {
-    return extent.is_constant() && Mod(extent, run) == 0;
+    return extent.is_constant() && Mod(extent, kQuad) == 0;
   };
-  const auto fills = [&](int side) { return Typical(sides[side].extent) * 2 > Tile(side); };
-  for (const Shape& candidate : matrices ? std::span<const Shape>(kMatrixShapes) : kThreadShapes) {
-    shape = candidate;
+  const auto fills = [&](int side) { return Typical(sides[side].extent) * 2 > grid.Side(side); };
+  for (const Shape& shape : matrices ? std::span<const Shape>(kMatrixShapes) : kThreadShapes) {
+    grid = {matrices, matrices ? features.subgroup_size : 1, shape.workers, shape.blocks};
+    depth = shape.depth;
     workgroups = kernel.CountOf(batch) * Tiles(0) * Tiles(1);
-    const bool fits = Threads() <= features.max_threads &&
-                      (SlabWords(0) + SlabWords(1)) * kVectorBytes <= features.shared_memory_bytes;
+    const bool fits = grid.Threads() <= features.max_threads &&
+                      SharedVectors() * kVectorBytes <= features.shared_memory_bytes;
     // Many sums in a thread, with a test around each load and store, take drivers long to build.
     const bool plain = matrices || shape.blocks[0] == 1 ||
                        (whole_runs(sides[0].extent) && whole_runs(sides[1].extent) &&
                         whole_runs(kernel.CountOf(reduced)));
     if (fits && fills(0) && fills(1) && plain && Typical(workgroups) >= kEnoughTiles) break;
   }
+}
+
+std::array<Slab, 2> Tiling::Slabs() const {
+  const Slab a{grid.matrices, grid.Side(0), depth, sides[0].along_depth};
+  return {a, Slab{grid.matrices, grid.Side(1), depth, sides[1].along_depth, a.Vectors()}};
 }
 
 bool RepaysTiles(const Kernel& kernel) {
