@@ -232,6 +232,17 @@ class Fuser {
     });
   }
 
+  // A look-up, or arithmetic on data for each key, would be done again for every row of every head.
+  bool BurdensChain(const Operation& node, const LoopNest& nest, const Read& read) const {
+    if (!nest.group.chain || read.feeds_product || ClassOf(node) == OpClass::kView ||
+        ancestries_.at(node.results.front()).positional) {
+      return false;
+    }
+    const auto uses_keys = [&](const SymInt& i) { return i.Uses(nest.group.chain->keys.index); };
+    return std::ranges::any_of(read.access.index, uses_keys) &&
+           (OpOf(node) == MetaOp::Gather || !(IsFree(node) || nest.SpansScores(read.access)));
+  }
+
   bool CanInline(const Operation& node, LoopNest& nest) const {
     const ValueId id = node.results.front();
     return ClassOf(node) < OpClass::kReduction && !StandsAlone(node) && HasRoom(nest, node) &&
@@ -239,7 +250,7 @@ class Fuser {
            std::ranges::all_of(
                nest.reads[id],
                [&](const Read& read) {
-                 return read.depth < kMaxInlinedDepth &&
+                 return read.depth < kMaxInlinedDepth && !BurdensChain(node, nest, read) &&
                         std::ranges::all_of(
                             read.access.index,
                             [](const SymInt& i) { return SizeOf(i) <= kMaxIndexSize; });
