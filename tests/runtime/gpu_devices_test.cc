@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "nlohmann/json.hpp"
+#include "runtime/toolchain/toolchain.h"
 #include "support/status.h"
 #include "testing/graphs.h"
 
@@ -37,7 +38,7 @@ std::vector<T> Fetch(Device& device, const MemoryRange& range) {
 }
 
 void LoadAndRun(Device& device, const Launch& launch, Dispatch dispatch) {
-  const auto kernel = device.NewLoader()(launch);
+  const auto kernel = device.NewLoader(ToolchainFor(device.machine()))(launch);
   dispatch.launch = &launch;
   dispatch.kernel = kernel.get();
   Batch batch{{std::move(dispatch)}};
