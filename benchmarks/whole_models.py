@@ -91,7 +91,7 @@ def main() -> None:
     parser.add_argument("--only", default="", help="a pattern of the models; nothing is saved")
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
-    rows = []
+    rows: list[Row] = []
     for model in sorted(arguments.models.glob("*/model.onnx")):
         if not re.search(arguments.only, model.parent.name):
             continue

@@ -2,9 +2,8 @@
 
 import contextlib
 
-from aten_calls import as_pairs
-
 import torch
+from aten_calls import as_pairs
 
 # Those of torch.testing.assert_close, as (rtol, atol).
 TOLERANCES = {

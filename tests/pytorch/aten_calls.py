@@ -3,9 +3,8 @@
 import dataclasses
 import json
 
-from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
-
 import torch
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 DTYPES = {
     torch.bool: "bool",

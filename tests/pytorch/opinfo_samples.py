@@ -5,12 +5,11 @@ import contextlib
 import itertools
 import warnings
 
+import torch
 from aten_calls import DTYPES, Call, copied
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
-
-import torch
 
 aten = torch.ops.aten
 

@@ -5,7 +5,6 @@ import re
 
 import expander
 import pytest
-
 import torch
 
 aten = torch.ops.aten

@@ -12,11 +12,10 @@ from pathlib import Path
 
 import expander
 import pytest
+import torch
 from aten_agreement import EXCEPTIONS, REFUSALS, disagreement
 from aten_calls import Program
 from opinfo_samples import base_name, recorded_calls, spread
-
-import torch
 
 ROOT = Path(__file__).resolve().parents[2]
 NPU = ROOT.parent / "shared" / "npu.target"
