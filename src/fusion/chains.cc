@@ -60,7 +60,9 @@ class ChainSearch {
         }
       }
     }
-    return computes && reads_.size() + stored <= kMaxGroupTensors;
+    // Without a reduction, a chain saves only the storing of rows that are longer than its own.
+    const bool saves = reductions_ > 0 || chain.keys.extent.max() > chain.columns.extent.max();
+    return computes && saves && reads_.size() + stored <= kMaxGroupTensors;
   }
 
  private:

@@ -26,7 +26,9 @@ bool IsOutdated(const Operation& node, int64_t opset) {
 
 Writability::Writability(const Graph& source, int64_t opset)
     : opset_(opset), domains_(ValueOr<std::vector<std::string>>(source.metadata, "domains")) {
-  for (const OpInfo& op : ListOps()) expandable_.insert(op.name);
+  for (const OpInfo& op : ListOps()) {
+    (op.signature.starts_with('(') ? overloads_ : expandable_).insert(op.name);
+  }
   ForEachNode(source.body, [&](const Operation& call) {
     if (std::ranges::count(call.blocks, kFunctionBlock, &Block::name) == 0) return;
     const bool stored = source.metadata.contains("functions");
@@ -42,6 +44,7 @@ Writability::Writability(const Graph& source, int64_t opset)
 // com.microsoft, or if nothing here expands it.
 bool Writability::IsOnnxOp(const std::string& op) const {
   const auto holds = [&](const std::string& domain) { return op.starts_with(domain + '.'); };
+  if (overloads_.contains(op)) return false;
   return InOnnxDomain(op) || std::ranges::any_of(domains_, holds) ||
          std::ranges::count(op, '.') > (expandable_.contains(op) ? 1 : 0);
 }
@@ -66,7 +69,7 @@ bool Writability::MustExpand(const Call& call) const {
   // Nothing stands in for Bitcast, so an expander that has a way without it must take that.
   if (call.op == MetaOpStr[MetaOp::Bitcast])
     return !KeepsItsMeaning("onnx.BitCast", opset_, opset_);
-  return !Lacking(call).empty() || IsNumericConstant(call.op, call.attrs);
+  return overloads_.contains(call.op) || !Lacking(call).empty() || IsNumericConstant(call.op, call.attrs);
 }
 
 Target Writability::Within(const Target& target, const std::vector<std::string>& kept) const {

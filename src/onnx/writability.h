@@ -33,6 +33,8 @@ class Writability {
   int64_t opset_;
   std::vector<std::string> domains_;
   std::set<std::string> expandable_;
+  // Ops under a schema of PyTorch's, whose second dot names no domain.
+  std::set<std::string> overloads_;
   std::set<std::string> outdated_functions_;
 };
 

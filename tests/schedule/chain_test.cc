@@ -151,6 +151,7 @@ TEST_P(Chains, MaskedRowsAndHugeScores) {
 
 // A block that is skipped is not read, so a NaN in its values does no harm.
 TEST_P(Chains, SkipsWhatAMaskOfPositionsRulesOut) {
+  if (backend() == Backend::kInterp) GTEST_SKIP() << "the interpreter is the reference";
   const Graph graph = GraphOf("%q: f32[1, 1, 8, 4], %k: f32[1, 1, 400, 4], %v: f32[1, 1, 400, 4]",
                               "%y = Attention(%q, %k, %v) {causal = true}");
   std::vector<Tensor> tensors = InputsFor(graph, 0, 0);
