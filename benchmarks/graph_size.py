@@ -13,6 +13,7 @@ from program import EXPANDER, RESULTS, ROOT
 
 import onnx
 
+MOST_SECONDS = 120
 UNFINISHED: list[str] = []
 
 
@@ -38,7 +39,7 @@ def by_onnxsim(path: Path) -> onnx.ModelProto:
         code = "import onnx, onnxsim, sys; onnx.save(onnxsim.simplify(sys.argv[1])[0], sys.argv[2])"
         try:
             command = [sys.executable, "-c", code, str(path), str(out)]
-            subprocess.run(command, check=True, capture_output=True, timeout=20)
+            subprocess.run(command, check=True, capture_output=True, timeout=MOST_SECONDS)
         except subprocess.SubprocessError:
             UNFINISHED.append(path.parent.name)
             return onnx.load(path)
@@ -76,7 +77,7 @@ def main() -> None:
     ]
     if UNFINISHED:
         names = ", ".join(UNFINISHED)
-        lines.append(f"\nonnxsim failed or took over 20 s on {names}; the source's count stands.")
+        lines.append(f"\nonnxsim failed or did not finish on {names}; the source's count stands.")
     (RESULTS / "graph_size.md").write_text("\n".join(lines) + "\n")
     print("\n".join(lines))
 
