@@ -168,8 +168,7 @@ NodePtrList TraceForm(Tracer& tracer, Call call) {
     legal = IsLegalWithResults(tracer, complete, *typed);
   }
   if (legal) return Keep(tracer, std::move(call), typed);
-  // A later form borrows some other op, which is not the one to ask the target for.
-  if (!frame.wanted || frame.way->order <= 0) frame.wanted = std::move(complete);
+  tracer.search().NoteWanted(std::move(complete));
   throw Declined(Text("the target does not take ", call.op));
 }
 

@@ -245,12 +245,17 @@ Search::Attempt Search::Try(const Candidate& candidate) {
   return attempt;
 }
 
-// Blames the op's form where the source is in the form's dialect, since the target will be too.
+void Search::NoteWanted(Call form) {
+  Frame& frame = stack_.top();
+  // The target will be in the source's dialect, so only a form in that is worth asking it for.
+  if (!source_op_.starts_with(form.op.substr(0, form.op.find('.') + 1))) return;
+  // A later form borrows some other op.
+  if (!frame.wanted || frame.way->order <= 0) frame.wanted = std::move(form);
+}
+
 FailurePtr Search::Illegal(const Call& call, const std::optional<Call>& form, Facts needs) const {
   const std::string chain = ChainOf(call);
-  const std::string& source = chain.starts_with(MetaOpStr[MetaOp::Sizes]) ? source_op_ : chain;
-  const bool blame_form = form && source.starts_with(form->op.substr(0, form->op.find('.') + 1));
-  const Call& blamed = blame_form ? *form : call;
+  const Call& blamed = form ? *form : call;
   std::string reason = target_.why_not ? target_.why_not(blamed) : "";
   if (reason.empty()) reason = Text("the target does not take ", blamed.op);
   const DType dtype = call.operands.empty() ? call.result_types.front().dtype : *WorkingDType(call);

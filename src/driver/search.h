@@ -40,6 +40,8 @@ class Search {
   NodePtrList ExpandComposite(const Call& call, const Expanders& expanders, size_t num_results);
   // `call` is typed.
   Attempt ExpandMetaOp(const Call& call);
+  // Tells of an op that the running form asked the target for in vain.
+  void NoteWanted(Call form);
   // By a form that is not running already, and no other way. Empty if none works.
   NodePtrList ExpandByForm(const Call& call, const Expanders& expanders);
 

@@ -218,6 +218,7 @@ NodePtr ExpansionContext::Unavailable(TensorType /*type*/, const std::string& re
   throw Declined(reason);
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): so does this one's.
 NodePtr ExpansionContext::Sequence(NodePtrList /*members*/) {
   throw Declined("sequences need a Driver");
 }

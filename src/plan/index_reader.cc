@@ -40,7 +40,7 @@ class IndexReader {
   }
   static const Json& ListIn(const Json& json) {
     Expect(json.is_array(), "a list", json);
-    return json;
+    return json;  // NOLINT(bugprone-return-const-ref-from-parameter): a part of the document.
   }
   static const Json& FieldOf(const Json& json, const char* name) {
     Require(json.contains(name), "the field ", name, " is missing");

@@ -17,13 +17,14 @@ BUILD = Path(os.environ.get("EXPANDER_BUILD_DIR", ROOT / "build")).resolve()
 EXPANDER = BUILD / "bin" / "expander"
 SITE = BUILD / "python" / "site"
 SANITIZED = "-fsanitize" in os.environ.get("EXPANDER_CFLAGS", "")
+EVERYTHING = bool(os.environ.get("EXPANDER_TEST_EVERYTHING"))
 SHARED = ROOT.parent / "shared"
 BACKENDS = re.findall(
     r"\w+", os.environ.get("EXPANDER_TEST_BACKENDS") or (ROOT / "tests/backends.txt").read_text()
 )
 
 # These are emulated on the CPU here, so a large suite runs only one case in this many on them.
-SAMPLING = {} if os.environ.get("EXPANDER_TEST_EVERYTHING") else {"vulkan": 12, "metal": 12}
+SAMPLING = {} if EVERYTHING else {"vulkan": 12, "metal": 12}
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is not there")
 

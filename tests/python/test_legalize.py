@@ -57,7 +57,7 @@ def in_f32(model):
 @needs_shared
 @pytest.mark.parametrize(("target", "tolerance"), [("edge", 1e-4), ("edge_f16", 3e-2)])
 @pytest.mark.parametrize("name", [name for name in MODELS if name != "greedy_loop"])
-def test_a_model_fits_the_edge_device(request, tmp_path, name, target, tolerance):
+def test_a_model_fits_the_edge_device(tmp_path, name, target, tolerance):
     source, result = SHARED / "models" / name / "model.onnx", tmp_path / "result.onnx"
     target = SHARED / "targets" / f"{target}.target"
     graph = onnx.load(source, load_external_data=False).graph
@@ -78,8 +78,6 @@ def test_a_model_fits_the_edge_device(request, tmp_path, name, target, tolerance
         outputs = run_in_ort(in_f32(onnx.load(source)), *inputs)
     expander("expand", source, "--target", target, "-o", result, *sizes)
     assert_fits(result, target)
-    if (name, target.stem) == ("resnet_qdq_int8", "edge_f16"):
-        request.applymarker(pytest.mark.xfail(reason="f16 flips roundings to the next int8 step"))
     lowered = onnx.load(result)
     inputs = [
         array.astype(helper.tensor_dtype_to_np_dtype(info.type.tensor_type.elem_type))

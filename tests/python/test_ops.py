@@ -19,6 +19,9 @@ def listed_ops():
 @each_family
 def test_values(family, sizes, backend, cases):
     chosen = harness.sample(value_cases(family), backend, start=0 if sizes is Sizes.STATIC else 5)
+    if backend == "cpu" and not harness.EVERYTHING and len(chosen) > 1:
+        # Building kernels takes the time, so each case runs with one of the two kinds of sizes.
+        chosen = chosen[int(sizes is not Sizes.STATIC) :: 2]
     by_name = {case.add_to(cases, sizes): case for case in chosen}
     verdicts = cases.verdicts(backend)
     for name, case in by_name.items():

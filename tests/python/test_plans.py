@@ -12,6 +12,7 @@ import pytest
 from harness import (
     BACKENDS,
     BUILD,
+    EVERYTHING,
     ROOT,
     SHARED,
     expander,
@@ -57,7 +58,7 @@ def run_plan(plan, inputs, *options, **settings):
 @with_kernels
 def test_models_pass_with_no_compiler_cache_or_model(tmp_path, backend):
     models = sorted(path.parent for path in SHARED.glob("models/*/model.onnx"))
-    if not os.environ.get("EXPANDER_TEST_EVERYTHING"):
+    if not EVERYTHING:
         models = sample([m for m in models if m.name in ("greedy_loop", "llama_kv")], backend)
     for model in models:
         case = tmp_path / "cases" / model.name

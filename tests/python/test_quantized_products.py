@@ -1,7 +1,6 @@
 """Products of bytes are exact, and narrow weights stay narrow, at each level of instructions."""
 
 import json
-import os
 
 import harness
 import ml_dtypes
@@ -164,7 +163,7 @@ def check(folder, names, backend):
 
 
 def some(cases):
-    return list(cases)[: None if os.environ.get("EXPANDER_TEST_EVERYTHING") else 2]
+    return list(cases)[: None if harness.EVERYTHING else 2]
 
 
 def test_on_the_host(tmp_path):

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "absl/strings/numbers.h"
 #include "expander/error.h"
 
 namespace expander {
@@ -38,9 +39,9 @@ Attr SchemaLiteral(std::string_view text) {
     for (const std::string_view item : SchemaItems(text)) items.push_back(SchemaLiteral(item));
     return items;
   }
-  const char* end = text.data() + text.size();
-  if (int64_t whole = 0; std::from_chars(text.data(), end, whole).ptr == end) return whole;
-  if (double real = 0; std::from_chars(text.data(), end, real).ptr == end) return real;
+  const std::string number(text);
+  if (int64_t whole = 0; absl::SimpleAtoi(number, &whole)) return whole;
+  if (double real = 0; absl::SimpleAtod(number, &real)) return real;
   Fail("the schema has the malformed default ", text);
 }
 
