@@ -69,16 +69,6 @@ build_with_python() {
     expander_python "$@"
 }
 
-# Installs the newest clang and libraries of conda-forge into $EXPANDER_LATEST, or updates them.
-export EXPANDER_LATEST="${EXPANDER_LATEST:-$PWD/.venv-latest}"
-need_latest_libraries() {
-  local verb=create
-  [[ -e $EXPANDER_LATEST ]] && verb=install
-  micromamba $verb --yes --quiet --prefix "$EXPANDER_LATEST" --channel conda-forge \
-    clangxx llvmdev fmt libabseil libprotobuf libonnx cli11 nlohmann_json dlpack gtest gmock \
-    minizip zlib xxhash glslang spirv-tools libvulkan-headers
-}
-
 # Installs current PyTorch into the environment $EXPANDER_PYTORCH. It takes several gigabytes.
 need_pytorch() {
   need_packages python3-venv
