@@ -99,9 +99,11 @@ Search::Attempt Search::ExpandMetaOp(const Call& call) {
   const DeadEnds::Mark mark = dead_ends_.mark();
   Facts needs = 0;
   FailurePtr first;
-  const auto losers = [&](const Candidate&, const Attempt& attempt, const Trace::Tail&) {
+  const auto losers = [&](const Candidate& loser, const Attempt& attempt, const Trace::Tail&) {
     needs |= attempt.failure->needs;
-    if (!first) first = attempt.failure;
+    // That the target lacks a later form, such as one of another dialect, explains nothing.
+    const bool is_later_form = loser.way->role == Registration::Role::kForm && loser.way->order > 0;
+    if (!first && (attempt.failure->blamed || !is_later_form)) first = attempt.failure;
   };
   if (auto results = Choose(CandidatesFor(call, expanders, target_, /*typing=*/false), losers)) {
     dead_ends_.NoteSuccess(mark);

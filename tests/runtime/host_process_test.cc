@@ -76,7 +76,9 @@ TEST(HostProcess, AWriteToAPipeThatNobodyReadsIsAnError) {
   ExpectInChild([&] {
     std::signal(SIGPIPE, SIG_DFL);
     const auto reader = std::async(std::launch::async, [&] { std::ifstream(pipe).get(); });
-    return Mentions(SaveOnnx(Adder(), pipe), "Broken pipe");
+    const absl::Status saved = SaveOnnx(Adder(), pipe);
+    reader.wait();
+    return Mentions(saved, "Broken pipe");
   });
 }
 

@@ -141,6 +141,17 @@ def draws():
     ).within(atol=0.05)
 
 
+def attention():
+    def attend(q, k, v):
+        k, v = (x.repeat_interleave(2, 1) for x in (k, v))
+        return (q @ k.transpose(2, 3) / 2).softmax(-1) @ v
+
+    dy, inputs = floats(2, 4, 3, 6), [floats(2, 4, 3, 4), floats(2, 2, 5, 4), floats(2, 2, 5, 6)]
+    yield Case("AttentionGrad", [dy, *inputs], single(gradients(attend, dy, *inputs))).within(
+        atol=1e-4
+    )
+
+
 def cases():
-    for group in (by_position, by_index, statistics, windows, draws):
+    for group in (by_position, by_index, statistics, windows, draws, attention):
         yield from group()

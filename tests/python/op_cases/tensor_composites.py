@@ -122,7 +122,7 @@ def einsum():
         "i1": "takes letters",
         "ij->k": "in no operand",
         "ij->ii": "repeats label i",
-        "ii": "expected size 2",
+        "ii": "the label i has size 2",
     }
     for equation, rule in rules.items():
         yield Misuse("Einsum", [floats(2, 3)], rule, equation=equation)

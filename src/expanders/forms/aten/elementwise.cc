@@ -59,7 +59,7 @@ constexpr std::pair<const char*, const char*> kOperators[] = {
 
 // A constant is passed as a number. Only arithmetic converts one where its schema says Tensor.
 NodePtrList Operator(const IrBuilder* ib, const std::string& name, const std::string& suffix = "",
-                     Attrs attrs = {}) {
+                     const Attrs& attrs = {}) {
   if (const Attr number = NumberIn(ib->input(1))) {
     Attrs with_number = attrs;
     with_number["other"] = number;
