@@ -167,9 +167,7 @@ def main() -> None:
         "cpu-models": cpu_models(models),
         "first-result": first_result(cpu),
         "gpu": gpu_composites(gpu),
-        "torch-compile": (RESULTS / "torch_compile.md").read_text().strip(),
-        "expansion": (RESULTS / "expansion.md").read_text().strip(),
-        "graph-size": (RESULTS / "graph_size.md").read_text().strip(),
+        **{path.stem.replace("_", "-"): path.read_text().strip() for path in RESULTS.glob("*.md")},
     }
     page = PAGE.read_text()
     for name, text in sections.items():

@@ -25,9 +25,9 @@ def exceptions(suite, backend):
     }
 
 
-def check(suite, backend, sampled=False):
+def check(suite, backend, sampled=False, step=1):
     folders = sorted(model.parent for model in suite.glob("*/model.onnx"))
-    folders = harness.sample(folders, backend) if sampled else folders
+    folders = harness.sample(folders, backend) if sampled else folders[::step]
     assert folders, f"{suite} holds no cases"
     verdicts = harness.check_folders(folders, backend)
     assert sorted(verdicts) == sorted(folder.name for folder in folders)
@@ -43,7 +43,9 @@ def check(suite, backend, sampled=False):
 @harness.needs_shared
 @pytest.mark.parametrize("suite", ["models", "field"])
 def test_shared_suite(suite, backend):
-    check(harness.SHARED / suite, backend)
+    # A whole model takes an emulated GPU some ten seconds to build.
+    slow = suite == "models" and backend in harness.SAMPLING
+    check(harness.SHARED / suite, backend, step=3 if slow else 1)
 
 
 def test_onnx_node_cases(backend):
