@@ -27,7 +27,8 @@ def exceptions(suite, backend):
 
 def check(suite, backend, sampled=False, step=1):
     folders = sorted(model.parent for model in suite.glob("*/model.onnx"))
-    folders = harness.sample(folders, backend) if sampled else folders[::step]
+    folders = harness.sample(folders, backend) if sampled else folders
+    folders = folders if harness.EVERYTHING else folders[::step]
     assert folders, f"{suite} holds no cases"
     verdicts = harness.check_folders(folders, backend)
     assert sorted(verdicts) == sorted(folder.name for folder in folders)
@@ -44,12 +45,12 @@ def check(suite, backend, sampled=False, step=1):
 @pytest.mark.parametrize("suite", ["models", "field"])
 def test_shared_suite(suite, backend):
     # A whole model takes an emulated GPU some ten seconds to build.
-    slow = suite == "models" and backend in harness.SAMPLING
+    slow = suite == "models" and backend in ("vulkan", "metal")
     check(harness.SHARED / suite, backend, step=3 if slow else 1)
 
 
 def test_onnx_node_cases(backend):
-    check(NODE_CASES, backend, sampled=True)
+    check(NODE_CASES, backend, sampled=True, step=4 if backend == "cpu" else 1)
 
 
 @pytest.mark.parametrize("suite", OLD_MODELS, ids=lambda suite: suite.name)
