@@ -69,7 +69,8 @@ bool Writability::MustExpand(const Call& call) const {
   // Nothing stands in for Bitcast, so an expander that has a way without it must take that.
   if (call.op == MetaOpStr[MetaOp::Bitcast])
     return !KeepsItsMeaning("onnx.BitCast", opset_, opset_);
-  return overloads_.contains(call.op) || !Lacking(call).empty() || IsNumericConstant(call.op, call.attrs);
+  return overloads_.contains(call.op) || !Lacking(call).empty() ||
+         IsNumericConstant(call.op, call.attrs);
 }
 
 Target Writability::Within(const Target& target, const std::vector<std::string>& kept) const {
