@@ -56,6 +56,9 @@ struct Target {
 
   // Optional: the line of a target file that would make an illegal op legal, and little else.
   std::function<std::string(const Call&)> line_for;
+  // Optional: what most of its ops begin with, such as "onnx". Advice then names such an op, and
+  // otherwise one that is spelled like the source's.
+  std::string dialect;
   // What looks like a slip in the target's file, each with its line number.
   std::vector<std::string> warnings;
 

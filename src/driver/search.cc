@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "emitter/dialects.h"
 #include "expander/expander.h"
 #include "ir/shapes.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -101,7 +102,7 @@ Search::Attempt Search::ExpandMetaOp(const Call& call) {
   FailurePtr first;
   const auto losers = [&](const Candidate& loser, const Attempt& attempt, const Trace::Tail&) {
     needs |= attempt.failure->needs;
-    // That the target lacks a later form, such as one of another dialect, explains nothing.
+    // That the target lacks a form which borrows some other op explains nothing.
     const bool is_later_form = loser.way->role == Registration::Role::kForm && loser.way->order > 0;
     if (!first && (attempt.failure->blamed || !is_later_form)) first = attempt.failure;
   };
@@ -249,8 +250,9 @@ Search::Attempt Search::Try(const Candidate& candidate) {
 
 void Search::NoteWanted(Call form) {
   Frame& frame = stack_.top();
-  // The target will be in the source's dialect, so only a form in that is worth asking it for.
-  if (!source_op_.starts_with(form.op.substr(0, form.op.find('.') + 1))) return;
+  std::string_view spoken = target_.dialect;
+  if (spoken.empty()) spoken = DialectOf(source_op_);
+  if (DialectOf(form.op) != spoken) return;
   // A later form borrows some other op.
   if (!frame.wanted || frame.way->order <= 0) frame.wanted = std::move(form);
 }

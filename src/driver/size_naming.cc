@@ -72,6 +72,11 @@ NodePtr SizeNames::Reshaped(const NodePtr& x, const std::shared_ptr<const Proven
 void SizeNames::Shorten(NodePtrList& results, Trace::Mark mark,
                         const std::shared_ptr<const Provenance>& source) {
   for (NodePtr& result : results) {
+    if (const NodePtrList* members = result->members()) {
+      NodePtrList shortened = *members;
+      Shorten(shortened, mark, source);
+      if (shortened != *members) result = tracer_.Sequence(std::move(shortened));
+    }
     if (!HasGrownSize(result)) continue;
     tracer_.trace().repeatable = false;
     if (Step* step = FreeProducer(tracer_.trace().StepsSince(mark), result)) {

@@ -19,7 +19,8 @@ class SizeNames {
 
   // `size`, or if it has grown, a symbol that is bound to it. `prefix` is as for `Fresh`.
   SymInt Name(const SymInt& size, char prefix, const std::shared_ptr<const Provenance>& source);
-  // Gives short sizes to the results of the source op whose steps follow `mark`.
+  // Gives short sizes to the results of the source op whose steps follow `mark`, and to the members
+  // of those that are sequences.
   void Shorten(NodePtrList& results, Trace::Mark mark,
                const std::shared_ptr<const Provenance>& source);
 

@@ -16,6 +16,12 @@ namespace expander {
 // Any op may have this attribute, whatever its signature. A graph's metadata may have it too.
 inline constexpr std::string_view kVersionAttr = "opset";
 
+// Empty for a meta-op or a composite.
+inline std::string_view DialectOf(std::string_view op) {
+  const size_t dot = op.find('.');
+  return op.substr(0, dot == std::string_view::npos ? 0 : dot);
+}
+
 // The version in which each dialect is written, and read where an op names none.
 class Dialects {
  public:
@@ -38,9 +44,7 @@ class Dialects {
 
   // Gives an op that names no version that of its dialect.
   void AddVersion(Call& call) const {
-    const size_t dot = call.op.find('.');
-    if (dot == std::string::npos) return;
-    if (const int64_t version = VersionOf(std::string_view(call.op).substr(0, dot))) {
+    if (const int64_t version = VersionOf(DialectOf(call.op))) {
       call.attrs.try_emplace(std::string(kVersionAttr), version);
     }
   }

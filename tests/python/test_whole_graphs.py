@@ -110,7 +110,10 @@ def test_kept_nodes_keep_their_values_in_the_newest_opset(tmp_path):
     harness.assert_all_pass(harness.check_folders([tmp_path], "interp"))
 
 
-@pytest.mark.parametrize(("backend", "seeds"), [("interp", range(80)), ("cpu", range(80, 86))])
+# In 2511, the sizes inside a sequence grow with each op that changes it.
+@pytest.mark.parametrize(
+    ("backend", "seeds"), [("interp", [*range(80), 2511]), ("cpu", range(80, 86))]
+)
 def test_random_graphs_agree_with_the_runtime(tmp_path, backend, seeds):
     verdicts = list(compare(seeds, backend, tmp_path))
     assert not [verdict for verdict in verdicts if verdict[2] == "FAILED"]

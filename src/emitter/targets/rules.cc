@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
 #include <utility>
 
+#include "emitter/dialects.h"
 #include "expander/registry.h"
 #include "llvm/ADT/iterator_range.h"
 #include "support/strings.h"
@@ -70,9 +72,16 @@ std::string LineFor(const Rules& rules, const Call& call) {
   return line;
 }
 
+std::string CommonestDialect(const Rules& rules) {
+  std::map<std::string, int> lines = {{"", 0}};
+  for (const auto& [op, rule] : rules) ++lines[std::string(DialectOf(op))];
+  return std::ranges::max_element(lines, {}, [](const auto& entry) { return entry.second; })->first;
+}
+
 }  // namespace
 
 void Install(Rules rules, Target& target) {
+  target.dialect = CommonestDialect(rules);
   std::vector<std::string> undefined;
   for (const auto& [op, rule] : rules) {
     if (!MetaOpNamed(op) && !IrBuilderRegistry::Instance().HasOp(op)) undefined.push_back(op);
