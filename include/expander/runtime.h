@@ -34,6 +34,9 @@ struct CompileOptions : Bindings {
   // Called as kernels finish compiling, from any one thread at a time. It must not use the
   // executable.
   std::function<void(size_t done, size_t total)> progress;
+  // For Vulkan kernels that are emitted or saved: the limits of the device that will run them,
+  // under Vulkan's names, as in "minimum,maxComputeWorkGroupInvocations=256,shaderInt64=true".
+  std::string limits;
 };
 
 struct ExecutableStats {

@@ -57,6 +57,7 @@ class CompileCommand : public Command {
                                "each run; * is a wildcard, and auto finds caches",
                        .separator = Option::Separator::kComma});
     backend_.Declare(options);
+    backend_.DeclareLimits(options);
   }
 
   std::string Examples() const override {

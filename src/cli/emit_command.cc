@@ -27,6 +27,7 @@ class EmitCommand : public Command {
                        .help = "Print one step of the way to the kernels",
                        .choices = std::vector<std::string>(kLevels.begin(), kLevels.end())});
     backend_.Declare(options);
+    backend_.DeclareLimits(options);
   }
 
   std::string Examples() const override {

@@ -97,10 +97,16 @@ void BackendFlags::Declare(Options& options) {
                      .choices = {"f32", "f16"}});
 }
 
+void BackendFlags::DeclareLimits(Options& options) {
+  options.push_back({"--limits", "LIST", &limits_,
+                     "A Vulkan device's limits: minimum, or as `expander devices` lists them"});
+}
+
 CompileOptions BackendFlags::OptionsWith(const Bindings& bindings) const {
   CompileOptions options{bindings};
   options.threads = static_cast<int>(threads_);
   options.device = device_;
+  options.limits = limits_;
   options.store_f16 = precision_ == "f16";
   if (isatty(STDERR_FILENO) != 0) options.progress = ProgressLine();
   return options;

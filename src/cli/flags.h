@@ -64,6 +64,8 @@ class ModelFlags {
 class BackendFlags {
  public:
   void Declare(Options& options);
+  // --limits, for a command whose kernels will run elsewhere.
+  void DeclareLimits(Options& options);
   std::string name() const { return name_.empty() ? "cpu" : name_; }
   Backend backend() const { return ValueOrThrow(BackendNamed(name())); }
   // These show a progress line when standard error is a terminal.
@@ -78,6 +80,7 @@ class BackendFlags {
   int64_t threads_ = 0;
   std::string device_;
   std::string precision_;
+  std::string limits_;
   bool announced_ = false;
 };
 

@@ -19,6 +19,7 @@ namespace expander {
 namespace {
 
 Machine MachineFor(const Device& device, Backend backend, const PlanOptions& options) {
+  if (!options.limits.empty()) return AssumedMachine(backend, options);
   Machine machine = device.machine();
   if (options.isa.empty()) return machine;
   if (backend == Backend::kCpu) {

@@ -53,6 +53,8 @@ class Executable::Impl {
       : graph_(std::move(graph)),
         options_(std::move(options)),
         device_(OpenDevice(backend, options_)) {
+    Require(options_.limits.empty(),
+            "limits are for kernels that are emitted or saved; a run reads the device's own");
     ThrowUnlessOk(Verify(graph_));
     if (std::optional<Graph> keyed = WithRandomKeysByRun(graph_, options_.seed)) {
       graph_ = *std::move(keyed);

@@ -146,11 +146,11 @@ class Planner {
     llvm::append_range(row_major, llvm::make_first_range(state_.owners));
     if (store_f16_) StoreIntermediatesAsF16(run, row_major, buffers_);
     const Layouts layouts(graph_, run, row_major, state_.rooms);
-    const int64_t widest_chain =
-        machine_.language == Language::kC ? kWidestChain : WidestChainOn(machine_.gpu);
-    for (const Group& group : GroupsOf(graph_, facts_, run, {}, widest_chain)) {
+    const GroupLimits limits =
+        machine_.language == Language::kC ? GroupLimits() : GroupLimitsOn(machine_.gpu);
+    for (const Group& group : GroupsOf(graph_, facts_, run, {}, limits)) {
       try {
-        for (Kernel& kernel : Lower(graph_, group, layouts, buffers_)) {
+        for (Kernel& kernel : Lower(graph_, group, layouts, buffers_, limits)) {
           for (const LoopKernel& loops : Schedule(std::move(kernel), group)) {
             Launch& launch = segment.launches.emplace_back(Render(loops, machine_));
             Complete(launch, group);

@@ -17,13 +17,13 @@ constexpr int kMaxMiddleReductions = 6;
 class ChainSearch {
  public:
   ChainSearch(const Graph& graph, const ValueFacts& facts, const LoopNest& nest,
-              const Operation& first)
-      : graph_(graph), facts_(facts), nest_(nest), first_(first) {}
+              const Operation& first, const GroupLimits& limits)
+      : graph_(graph), facts_(facts), nest_(nest), first_(first), limits_(limits) {}
 
   // The axes that the chain would have.
-  std::optional<Group::Chain> Axes(int64_t widest) const {
+  std::optional<Group::Chain> Axes() const {
     const auto is_narrow = [&](const SymInt& size) {
-      return size.is_constant() && size.constant() > 1 && size.constant() <= widest;
+      return size.is_constant() && size.constant() > 1 && size.constant() <= limits_.chain_width;
     };
     const Group::Member& second = nest_.group.members.back();
     const auto axis_of = [&](const SymInt& index) {
@@ -45,7 +45,6 @@ class ChainSearch {
     for (const auto& [id, reads] : nest_.reads) {
       for (const Read& read : reads) AddRead(id, read.access);
     }
-    const auto stored = std::ranges::count(nest_.group.members, true, &Group::Member::stored);
     bool computes = false;
     for (const Operation* node : llvm::reverse(middle)) {
       const auto entry = reads_.extract(node->results.front());
@@ -62,8 +61,9 @@ class ChainSearch {
     }
     // Without a reduction, a chain saves only the storing of rows that are longer than its own.
     const bool saves = reductions_ > 0 || chain.keys.extent.max() > chain.columns.extent.max();
-    return computes && saves && reads_.size() + stored <= kMaxGroupTensors;
+    return computes && saves && reads() + nest_.WrittenTensors() <= limits_.tensors;
   }
+  size_t reads() const { return reads_.size(); }
 
  private:
   static OpClass ClassOfNode(const Operation& node) {
@@ -91,7 +91,7 @@ class ChainSearch {
       return false;
     const OpClass op_class = ClassOfNode(node);
     if (op_class < OpClass::kReduction) {
-      return reads.size() <= kMaxMiddleReads && !StandsAlone(node) &&
+      return reads.size() <= kMaxMiddleReads && !StandsAlone(node, limits_) &&
              MetaOpNamed(node.op) != MetaOp::Gather;
     }
     if (reads.size() > 1 || !at.guards.empty()) return false;
@@ -115,6 +115,7 @@ class ChainSearch {
   const ValueFacts& facts_;
   const LoopNest& nest_;
   const Operation& first_;
+  const GroupLimits& limits_;
   std::map<ValueId, std::vector<Access>> reads_;
   int reductions_ = 0;
 };
@@ -123,10 +124,10 @@ class ChainSearch {
 
 std::vector<const Operation*> StartChain(const Graph& graph, const ValueFacts& facts,
                                          LoopNest& nest, std::span<const Operation* const> earlier,
-                                         int64_t widest,
+                                         const GroupLimits& limits,
                                          llvm::function_ref<bool(ValueId)> needed_elsewhere) {
-  ChainSearch search(graph, facts, nest, *earlier.front());
-  const std::optional<Group::Chain> chain = search.Axes(widest);
+  ChainSearch search(graph, facts, nest, *earlier.front(), limits);
+  const std::optional<Group::Chain> chain = search.Axes();
   if (!chain) return {};
   std::vector<const Operation*> middle;
   std::set<ValueId> values;
@@ -140,6 +141,7 @@ std::vector<const Operation*> StartChain(const Graph& graph, const ValueFacts& f
   if (follows(nest.group.members.back().node->operands[1]) || !search.CanInline(middle, *chain))
     return {};
   nest.group.chain = chain;
+  nest.reads_to_come = search.reads();
   nest.group.axes.push_back(chain->depth);
   return middle;
 }

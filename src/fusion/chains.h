@@ -17,7 +17,7 @@ namespace expander {
 // must inline: the first product and all that follows from it.
 std::vector<const Operation*> StartChain(const Graph& graph, const ValueFacts& facts,
                                          LoopNest& nest, std::span<const Operation* const> earlier,
-                                         int64_t widest,
+                                         const GroupLimits& limits,
                                          llvm::function_ref<bool(ValueId)> needed_elsewhere);
 
 // What a node that a chain inlines combines over: see `InnerSizes`.

@@ -47,12 +47,8 @@ size_t SizeOf(const SymInt& index) {
 class Fuser {
  public:
   Fuser(const Graph& graph, const ValueFacts& facts, const BasicBlock& run,
-        const std::function<void(std::string_view)>& explain, int64_t widest_chain)
-      : graph_(graph),
-        facts_(facts),
-        explain_(explain),
-        nodes_(run.nodes),
-        widest_chain_(widest_chain) {
+        const std::function<void(std::string_view)>& explain, const GroupLimits& limits)
+      : graph_(graph), facts_(facts), explain_(explain), nodes_(run.nodes), limits_(limits) {
     DelayProducts();
     for (const ValueId id : facts.Escaping(run)) in_memory_.insert(id);
     for (const Operation* node : nodes_) Survey(*node);
@@ -179,14 +175,16 @@ class Fuser {
     return !facts_.FollowsFromConstants(id) || nest.constant || IsFree(node);
   }
 
-  bool HasRoom(const LoopNest& nest, const Operation& node) const {
+  // The operands would take the place of the node's result, unless that is to be `stored`.
+  bool HasRoom(const LoopNest& nest, const Operation& node, bool stored = false) const {
     std::set<ValueId> added;
     for (const ValueId operand : node.operands) {
       if (!IsLiteral(operand) && !nest.reads.contains(operand)) added.insert(operand);
     }
-    const auto stored = std::ranges::count(nest.group.members, true, &Group::Member::stored);
     if (ClassOf(node) == OpClass::kReduction && nest.reductions == kMaxReductions) return false;
-    return nest.reads.size() + added.size() + stored <= kMaxGroupTensors &&
+    const size_t reads = nest.reads.size() + nest.reads_to_come + added.size() - (stored ? 0 : 1);
+    const bool starts_checking = OpOf(node) == MetaOp::Gather && !nest.checks_indices;
+    return reads + nest.WrittenTensors() + (starts_checking ? 1 : 0) <= limits_.tensors &&
            nest.group.members.size() + nest.group.inlined.size() < kMaxGroupNodes;
   }
 
@@ -245,8 +243,8 @@ class Fuser {
 
   bool CanInline(const Operation& node, LoopNest& nest) const {
     const ValueId id = node.results.front();
-    return ClassOf(node) < OpClass::kReduction && !StandsAlone(node) && HasRoom(nest, node) &&
-           nest.reads[id].size() <= kMaxInlinedReads &&
+    return ClassOf(node) < OpClass::kReduction && !StandsAlone(node, limits_) &&
+           HasRoom(nest, node) && nest.reads[id].size() <= kMaxInlinedReads &&
            std::ranges::all_of(
                nest.reads[id],
                [&](const Read& read) {
@@ -284,6 +282,7 @@ class Fuser {
           inner = InnerIndex(graph_, node, *nest.group.chain);
           read.feeds_product = OpOf(node) == MetaOp::MatMul;
           read.depth = 0;
+          if (read.feeds_product) nest.reads_to_come = 0;
         }
         ReadOperands(reader, node, read, inner);
       }
@@ -295,18 +294,18 @@ class Fuser {
     const ValueId id = node.results.front();
     LoopNest& nest = nests_[reader];
     const Read read = nest.reads[id].front();
-    if (StandsAlone(node)) return "it takes more than one loop nest, or must run in order";
+    if (StandsAlone(node, limits_)) return "it takes more than one loop nest, or must run in order";
     if (facts_.FollowsFromConstants(id) != nest.constant)
       return "it is computed once, from constants";
     if (first_needed_in_[id] > reader) return "an earlier kernel needs its result";
     if (read.feeds_product) return "a product reads each element many times";
     if (nest.reads[id].size() > 1) return "it is read at more than one position";
-    if (!HasRoom(nest, node)) return "the kernel would be too large";
+    const bool stored = has_other_readers || in_memory_.contains(id);
+    if (!HasRoom(nest, node, stored)) return "the kernel would be too large";
     const std::optional<AxisSet> used =
         CoveringAxes(read.access.index, ShapeOf(node), nest.group.axes);
     if (!used || !read.access.guards.empty()) return "its elements are not read one to one";
 
-    const bool stored = has_other_readers || in_memory_.contains(id);
     if (std::string obstacle = FitAxes(node, nest, *used, stored); !obstacle.empty())
       return obstacle;
     nest.reads.erase(id);
@@ -362,7 +361,7 @@ class Fuser {
     if (nests_.empty() || nests_.back().has_product) return false;
     const LoopNest& next = nests_.back();
     const Group::Member& root = next.group.members.front();
-    if (StandsAlone(*root.node)) return false;
+    if (StandsAlone(*root.node, limits_)) return false;
     if (!ancestries_[id].combines)
       return ShapeOf(*root.node) == ShapeOf(id) && join_at(nests_.size() - 1, root.index);
     // A statistic of the rows that the next group works on.
@@ -383,7 +382,7 @@ class Fuser {
   void Start(const Operation& node) {
     LoopNest& nest = nests_.emplace_back();
     nest.constant = facts_.FollowsFromConstants(node.results.front());
-    if (!StandsAlone(node)) {
+    if (!StandsAlone(node, limits_)) {
       return AddMember(node, nests_.size() - 1, AddAxes(nest.group.axes, ShapeOf(node), false),
                        true);
     }
@@ -418,15 +417,17 @@ class Fuser {
     };
     for (const Operation* node : StartChain(graph_, facts_, nests_[reader],
                                             std::span(nodes_).subspan(first, position_ - first),
-                                            widest_chain_, needed_elsewhere)) {
+                                            limits_, needed_elsewhere)) {
       chained_.insert(node);
     }
   }
 
   void ReadOperands(size_t reader, const Operation& node, const Read& at, Dims inner) {
     const MetaOp op = OpOf(node);
-    if (op == MetaOp::Gather)
+    if (op == MetaOp::Gather) {
       inner = {NewIndex(ShapeOf(node.operands[0])[AttrOf<int64_t>(node, "axis")])};
+      nests_[reader].checks_indices = true;
+    }
     for (size_t i = 0; i < node.operands.size(); ++i) {
       const ValueId operand = node.operands[i];
       std::optional<Access> access = OperandAccess(graph_, node, i, at.access, inner);
@@ -446,7 +447,7 @@ class Fuser {
   const ValueFacts& facts_;
   const std::function<void(std::string_view)>& explain_;
   std::vector<const Operation*> nodes_;
-  int64_t widest_chain_;
+  GroupLimits limits_;
   // Of the node that is being placed.
   size_t position_ = 0;
   // The nodes that a chain has claimed.
@@ -464,15 +465,15 @@ class Fuser {
 
 std::vector<Group> GroupsOf(const Graph& graph, const ValueFacts& facts, const BasicBlock& run,
                             const std::function<void(std::string_view)>& explain,
-                            int64_t widest_chain) {
-  return Fuser(graph, facts, run, explain, widest_chain).Run();
+                            const GroupLimits& limits) {
+  return Fuser(graph, facts, run, explain, limits).Run();
 }
 
-bool StandsAlone(const Operation& node) {
+bool StandsAlone(const Operation& node, const GroupLimits& limits) {
   // In one nest, every operand of a concatenation is tried for every element.
   constexpr size_t kMaxOverlaid = 8;
-  return ClassOf(node) == OpClass::kSequential || node.operands.size() > kMaxOverlaid ||
-         IsInPlace(node);
+  return ClassOf(node) == OpClass::kSequential ||
+         node.operands.size() > std::min(kMaxOverlaid, limits.tensors - 1) || IsInPlace(node);
 }
 
 }  // namespace expander

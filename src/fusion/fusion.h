@@ -15,15 +15,19 @@
 
 namespace expander {
 
-// Tensors that one group may read and write, which the poorest device can bind.
-inline constexpr size_t kMaxGroupTensors = 24;
-
 // The most terms of a chain's first product, and columns of its second. Past this, the rows are
 // seldom much larger than the operands.
 inline constexpr int64_t kWidestChain = 256;
 
+// What one kernel can hold.
+struct GroupLimits {
+  // Those that it reads and writes, and one more if it checks indices. At least 4.
+  size_t tensors = 24;
+  int64_t chain_width = kWidestChain;
+};
+
 // Scans, scatters and concatenations of many operands are groups of their own, without axes.
-bool StandsAlone(const Operation& node);
+bool StandsAlone(const Operation& node, const GroupLimits& limits);
 
 // One loop nest.
 struct Group {
@@ -56,7 +60,7 @@ struct Group {
 // In the order in which they must run. `explain` is told why nodes are not fused.
 std::vector<Group> GroupsOf(const Graph& graph, const ValueFacts& facts, const BasicBlock& run,
                             const std::function<void(std::string_view)>& explain = {},
-                            int64_t widest_chain = kWidestChain);
+                            const GroupLimits& limits = {});
 
 }  // namespace expander
 

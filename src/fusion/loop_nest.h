@@ -2,6 +2,7 @@
 #ifndef EXPANDER_FUSION_LOOP_NEST_H_
 #define EXPANDER_FUSION_LOOP_NEST_H_
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <vector>
@@ -24,11 +25,19 @@ class LoopNest {
  public:
   Group group;
   std::map<ValueId, std::vector<Read>> reads;
+  // Until a chain has inlined its first product: how many values it will read by then.
+  size_t reads_to_come = 0;
   bool has_product = false;
+  bool checks_indices = false;
   int reductions = 0;
   // Whether it computes a constant.
   bool constant = false;
 
+  // Its results, and its record of a bad index.
+  size_t WrittenTensors() const {
+    return std::ranges::count(group.members, true, &Group::Member::stored) +
+           (checks_indices ? 1 : 0);
+  }
   AxisSet Axes(bool reduced) const { return AxesThatAre(group.axes, reduced); }
   SymInt CountOf(AxisSet axes) const { return PointsOf(group.axes, axes); }
   // The reduced or the parallel axes as an index into `sizes`, which hold as many elements.

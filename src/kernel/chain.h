@@ -89,7 +89,8 @@ struct KeySplit {
 };
 // Where the rows may be too few for the machine, as in decoding, and the chain takes one pass,
 // shares the keys out along a new batch axis.
-std::optional<KeySplit> SplitKeys(Chain& chain, const Occupancy& occupancy, Buffers& buffers);
+std::optional<KeySplit> SplitKeys(Chain& chain, const Occupancy& occupancy, Buffers& buffers,
+                                  const GroupLimits& limits = {});
 
 }  // namespace expander
 

@@ -52,7 +52,8 @@ LoopKernel KeySplit::WhereNeeded(LoopKernel loops) const {
   return loops;
 }
 
-std::optional<KeySplit> SplitKeys(Chain& chain, const Occupancy& occupancy, Buffers& buffers) {
+std::optional<KeySplit> SplitKeys(Chain& chain, const Occupancy& occupancy, Buffers& buffers,
+                                  const GroupLimits& limits) {
   Kernel& kernel = chain.kernel;
   const SymInt keys = kernel.axes[chain.keys].extent;
   const SymInt rows = kernel.CountOf(chain.RowAxes());
@@ -65,7 +66,7 @@ std::optional<KeySplit> SplitKeys(Chain& chain, const Occupancy& occupancy, Buff
   // With as many rows as keys, long rows are also many.
   const bool square = !keys.is_constant() && Mod(rows, keys) == 0;
   if (parts.max() == 1 || square || !chain.IsOnePass() ||
-      kernel.buffers.size() + totals.size() > kMaxGroupTensors) {
+      kernel.buffers.size() + totals.size() + (kernel.checks.empty() ? 0 : 1) > limits.tensors) {
     return {};
   }
 

@@ -287,11 +287,11 @@ class Lowering {
 }  // namespace
 
 std::vector<Kernel> Lower(const Graph& graph, const Group& group, const Layouts& layouts,
-                          const Buffers& buffers) {
+                          const Buffers& buffers, const GroupLimits& limits) {
   const auto lowering = [&] { return Lowering(graph, layouts, buffers); };
   const Operation& root = *group.members.back().node;
   const ValueId result = root.results.front();
-  if (!StandsAlone(root)) return {lowering().Nest(group)};
+  if (!StandsAlone(root, limits)) return {lowering().Nest(group)};
   if (MetaOpNamed(root.op) == Cumulate) return {lowering().Scan(root)};
   if (MetaOpNamed(root.op) != Concat) {
     if (IsInPlace(root)) return {lowering().Update(root)};
@@ -303,7 +303,7 @@ std::vector<Kernel> Lower(const Graph& graph, const Group& group, const Layouts&
   // A large part is worth a launch of its own, where the others cost it no tests.
   const auto is_large = [&](ValueId id) { return buffers[id].elements.min() > kLargestSharedCopy; };
   for (auto rest = std::span(root.operands).subspan(IsInPlace(root) ? 1 : 0); !rest.empty();) {
-    const std::span most = rest.first(std::min(rest.size(), kMaxGroupTensors - 1));
+    const std::span most = rest.first(std::min(rest.size(), limits.tensors - 1));
     const size_t count = std::max<size_t>(std::ranges::find_if(most, is_large) - most.begin(), 1);
     kernels.push_back(lowering().Copy(rest.first(count), result, axis, shift));
     rest = rest.subspan(count);

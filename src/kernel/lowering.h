@@ -13,7 +13,7 @@ namespace expander {
 
 // One kernel, but for a scatter, which copies first, and a concatenation of very many operands.
 std::vector<Kernel> Lower(const Graph& graph, const Group& group, const Layouts& layouts,
-                          const Buffers& buffers);
+                          const Buffers& buffers, const GroupLimits& limits = {});
 
 }  // namespace expander
 

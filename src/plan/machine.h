@@ -34,10 +34,10 @@
 namespace expander {
 
 struct InstructionSet {
-  enum class Family { kPortable, kAvx2, kAvx512 };
+  enum class Family { kPortable, kAvx2, kAvx512, kNeon };
   // How unsigned bytes are multiplied by signed ones. `kSaturating` adds neighbouring products in
   // 16 bits, so the schedule must keep their sum within that. The others are exact for all bytes.
-  enum class ByteDot { kPortable, kSaturating, kVnni };
+  enum class ByteDot { kPortable, kSaturating, kVnni, kSdot, kUsdot };
 
   Family family = Family::kPortable;
   int vector_bytes = 16;
@@ -55,7 +55,7 @@ struct InstructionSet {
   bool RunsHere() const;
   // What a C compiler needs to build a kernel into a shared library.
   std::vector<std::string> CompilerFlags() const;
-  bool is_x86() const { return family != Family::kPortable; }
+  bool is_x86() const { return family == Family::kAvx2 || family == Family::kAvx512; }
 };
 
 // What the schedule must know of a device. The defaults suit nearly every GPU, so they serve where
@@ -70,10 +70,12 @@ struct GpuFeatures {
   int max_buffers = 31;
   // Vulkan only.
   int push_constant_bytes = 128;
-  // The smallest size that a subgroup can have, or 1 if subgroups cannot shuffle.
+  // The size of every subgroup in a workgroup whose own is a multiple of it. 1 where that cannot be
+  // had, or subgroups cannot shuffle.
   int subgroup_size = 1;
 
-  // Storage buffers of 8- and 16-bit elements. Arithmetic on them is not needed.
+  // Storage buffers of 8- and 16-bit elements; arithmetic on them is not needed. GLSL does without
+  // all of these but f64.
   bool storage8 = true;
   bool storage16 = true;
   bool int64 = true;
@@ -89,8 +91,7 @@ struct GpuFeatures {
   bool rounds_to_f16 = false;
   // A device that runs on the CPU divides exactly but rounds twice in `fma`. A GPU does neither.
   bool software = false;
-  // 16x16x16 products of f16 into f32, in subgroups that always have `subgroup_size` threads. Needs
-  // `shaderFloat16` and `vulkanMemoryModel` too.
+  // 16x16x16 products of f16 into f32. Needs `shaderFloat16` and `vulkanMemoryModel` too.
   bool cooperative_matrices = false;
   // Whether they are spelled as in `VK_KHR_cooperative_matrix`, or else as in NVIDIA's extension.
   bool khr_matrices = false;

@@ -92,6 +92,15 @@ std::string Dialect::Invoke(const Expr& call, const Texts& operands) {
   return Text(NameOf(call->intrinsic), "(", Join(operands), ")");
 }
 
+std::string Dialect::Load(const Variable& buffer, const std::string& index) {
+  return Text(buffer.name, "[", index, "]");
+}
+
+std::string Dialect::Store(const Variable& buffer, const std::string& index,
+                           const std::string& value) {
+  return Text(Load(buffer, index), " = ", value, ";");
+}
+
 std::string Dialect::Declare(const Variable& variable, const std::string& value) {
   std::string text = Text(Type(variable.type), " ", variable.name);
   for (const SymInt& size : variable.shape) text += Text("[", size, "]");

@@ -44,6 +44,10 @@ class Dialect {
   // The bytes from `array[index]` on as a `type`, which can be assigned to.
   virtual std::string Reinterpret(const Variable& array, const ExprType& type,
                                   const std::string& index) = 0;
+  // Of one element of a kernel's buffer. The second is a whole statement.
+  virtual std::string Load(const Variable& buffer, const std::string& index);
+  virtual std::string Store(const Variable& buffer, const std::string& index,
+                            const std::string& value);
   // `value` may be empty.
   virtual std::string Declare(const Variable& variable, const std::string& value);
   // The line before a loop that is to be unrolled.
@@ -51,13 +55,13 @@ class Dialect {
   // The whole text. `launch` has all but that.
   virtual std::string Source(const LoopKernel& kernel, const Launch& launch,
                              const std::string& body) = 0;
+  // The infix operator, or null.
+  static const char* SymbolOf(MetaOp op);
 
  protected:
   virtual std::string Convert(const ExprType& to, const std::string& value);
   // For ops that have no operator, `Bitcast` among them.
   virtual std::string Call(const Operation& operation) = 0;
-  // The infix operator, or null.
-  static const char* SymbolOf(MetaOp op);
 };
 
 // The one printer.

@@ -9,6 +9,7 @@
 #include "fmt/format.h"
 #include "ir/tensor_text.h"
 #include "llvm/ADT/STLExtras.h"
+#include "render/glsl_emulation.h"
 #include "render/gpu_dialect.h"
 #include "render/render.h"
 #include "support/strings.h"
@@ -53,6 +54,7 @@ class GlslDialect : public GpuDialect {
   }
 
   std::string Number(DType dtype, uint64_t bits) override {
+    if (IsWordPair(dtype)) return WordPairNumber(bits);
     if (features_.software && IsFloat(dtype) && bits == 0) return Convert(dtype, kHiddenZero);
     std::string text = GpuDialect::Number(dtype, bits);
     if (!IsFloat(dtype) || !text.starts_with('(')) return text;
@@ -64,6 +66,8 @@ class GlslDialect : public GpuDialect {
 
   std::string Apply(const Operation& operation) override {
     const std::vector<std::string>& x = operation.operands;
+    if (IsWordPair(operation.dtype) || IsWordPair(operation.result))
+      return WordPairOperation(operation);
     // `%` is undefined for negative numbers.
     if (operation.op == MetaOp::Rem && !IsUnsigned(operation.dtype))
       return fmt::format("({0} - {0} / {1} * {1})", x[0], x[1]);
@@ -77,7 +81,18 @@ class GlslDialect : public GpuDialect {
     return GpuDialect::Apply(operation);
   }
 
+  std::string Load(const Variable& buffer, const std::string& index) override {
+    return IsField(buffer.type.dtype) ? LoadField(buffer, index) : Dialect::Load(buffer, index);
+  }
+
+  std::string Store(const Variable& buffer, const std::string& index,
+                    const std::string& value) override {
+    return IsField(buffer.type.dtype) ? StoreField(buffer, index, value)
+                                      : Dialect::Store(buffer, index, value);
+  }
+
   std::string Invoke(const Expr& call, const Texts& operands) override {
+    uses_subgroups_ |= call->intrinsic == Intrinsic::kShuffleXor || call->type.is_matrix();
     if (call->intrinsic != Intrinsic::kMultiplyAdd) return Dialect::Invoke(call, operands);
     return Text(call->type.lanes > 1 ? "matrix_step(" : "fma(", Join(operands), ")");
   }
@@ -87,14 +102,26 @@ class GlslDialect : public GpuDialect {
     std::string text = Arguments(kernel, launch);
     for (const Expr& array : kernel.shared)
       text += Text("shared ", Dialect::Declare(*array->variable, ""), ";\n");
+    // Vulkan does not say which threads share a subgroup, so their numbers follow from that.
+    const std::string thread = uses_subgroups_ ? Text("gl_SubgroupID * ", features_.subgroup_size,
+                                                      "u + gl_SubgroupInvocationID")
+                                               : "gl_LocalInvocationID.x";
     text += Text("layout(local_size_x = ", launch.workgroup[0], ") in;\n\nvoid main() {\n",
                  "  i32 group = i32(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);\n",
-                 "  i32 tid = i32(gl_LocalInvocationID.x);\n", body, "}\n");
+                 "  i32 tid = i32(", thread, ");\n", body, "}\n");
     text = DefinitionsFor(text, Definitions()) + text;
     return Directives(text) + text;
   }
 
  private:
+  bool IsWordPair(DType dtype) const {
+    return !features_.int64 && IsInteger(dtype) && BitWidth(dtype) == 64;
+  }
+  bool IsField(DType dtype) const {
+    return BitWidth(dtype) == 8 ? !features_.storage8
+                                : BitWidth(dtype) == 16 && !features_.storage16;
+  }
+
   std::string Convert(const ExprType& to, const std::string& value) override {
     const std::string plain = GpuDialect::Convert(to, value);
     if (!features_.software || to != DType::kI64) return plain;
@@ -116,26 +143,29 @@ class GlslDialect : public GpuDialect {
   }
 
   std::string Arguments(const LoopKernel& kernel, const Launch& launch) {
-    const auto block = [](size_t slot, bool written, const std::string& name,
+    const auto block = [](size_t slot, const char* access, const std::string& name,
                           const std::string& members) {
-      return Text("layout(std430, binding = ", slot, ") ", written ? "" : "readonly ", "buffer ",
-                  name, "_block { ", members, " };\n");
+      return Text("layout(std430, binding = ", slot, ") ", access, "buffer ", name, "_block { ",
+                  members, " };\n");
     };
     std::string text;
     const auto array = [&](int slot, const std::string& name, const ExprType& type) {
-      text += block(slot, launch.buffers[slot].written, name, Text(Type(type), " ", name, "[];"));
+      // Fields are written by atomic operations, which a plain load may not see.
+      const char* written = IsField(type.dtype) ? "coherent " : "";
+      text += block(slot, launch.buffers[slot].written ? written : "readonly ", name,
+                    Text(Type(IsField(type.dtype) ? DType::kU32 : type), " ", name, "[];"));
     };
     for (const Expr& buffer : kernel.arguments)
       array(buffer->variable->slot, buffer->variable->name, buffer->type);
     for (const auto& [slot, words] : views_)
       array(slot, Text(kernel.arguments[slot]->variable->name, "x", words), {DType::kU32, words});
     const ArgumentSlots slots = SlotsFor(launch);
-    if (slots.fault) text += block(*slots.fault, true, "fault", "u32 fault[4];");
+    if (slots.fault) text += block(*slots.fault, "", "fault", "u32 fault[4];");
     if (launch.sizes.empty()) return text;
     std::vector<std::string> names;
     for (size_t i = 0; i < launch.sizes.size(); ++i) names.push_back(Text("s", i));
     const std::string members = Text("i32 ", Join(names), ";");
-    return text + (slots.sizes ? block(*slots.sizes, false, "sizes", members)
+    return text + (slots.sizes ? block(*slots.sizes, "readonly ", "sizes", members)
                                : Text("layout(push_constant) uniform sizes { ", members, " };\n"));
   }
 
@@ -148,7 +178,7 @@ class GlslDialect : public GpuDialect {
         {has("16_t"), "EXT_shader_16bit_storage"},
         {has("int64"), "EXT_shader_explicit_arithmetic_types_int64"},
         {halves || has("coopmat"), "EXT_shader_explicit_arithmetic_types_float16"},
-        {has("subgroupBarrier"), "KHR_shader_subgroup_basic"},
+        {uses_subgroups_, "KHR_shader_subgroup_basic"},
         {has("subgroupShuffle"), "KHR_shader_subgroup_shuffle"},
         {has("coopmat"), "KHR_memory_scope_semantics"},
         {has("coopmat"),
@@ -196,8 +226,11 @@ class GlslDialect : public GpuDialect {
         {"shuffle_xor", "#define shuffle_xor(x, mask) subgroupShuffleXor(x, u32(mask))"},
         {"low_half", "#define low_half(word) unpackHalf2x16(word).x"},
         {"high_half", "#define high_half(word) unpackHalf2x16(word).y"}};
+    if (!features_.storage8) llvm::append_range(definitions, FieldDefinitions(8));
+    if (!features_.storage16) llvm::append_range(definitions, FieldDefinitions(16));
     llvm::append_range(definitions, features_.rounds_to_f16 ? kNativeHalves : kHalvesByHand);
     llvm::append_range(definitions, features_.khr_matrices ? kKhrMatrices : kNvMatrices);
+    if (!features_.int64) llvm::append_range(definitions, WordPairDefinitions());
     if (features_.software) {
       definitions.push_back({"square_root", "#define square_root sqrt"});
       definitions.push_back({"divide_tame", "#define divide_tame(a, b) ((a) / (b))"});
@@ -268,6 +301,7 @@ class GlslDialect : public GpuDialect {
 
   // Buffers with the widths at which they are also declared.
   std::set<std::pair<int, int>> views_;
+  bool uses_subgroups_ = false;
 };
 
 }  // namespace

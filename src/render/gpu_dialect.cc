@@ -1,5 +1,6 @@
 #include "render/gpu_dialect.h"
 
+#include <algorithm>
 #include <cctype>
 #include <utility>
 #include <vector>
@@ -26,10 +27,7 @@ bool Mentions(std::string_view text, std::string_view name) {
 
 std::string GpuDialect::Type(const ExprType& type) {
   const DType dtype = type.is_index() ? index_dtype() : type.dtype;
-  const int bits = BitWidth(dtype);
-  const bool wide = dtype == DType::kF64 ? features_.float64 : features_.int64;
-  const bool narrow = bits == 16 ? features_.storage16 : features_.storage8;
-  if (dtype != DType::kBool && bits != 32 && !(bits == 64 ? wide : narrow))
+  if (dtype == DType::kF64 && !features_.float64)
     throw Unsupported(Text("the device has no ", dtype, "; the cpu backend has"));
   used_.insert(dtype);
   return Dialect::Type(type);
@@ -102,16 +100,20 @@ std::string GpuDialect::Call(const Operation& operation) {
 }
 
 std::string GpuDialect::DefinitionsFor(std::string body, std::span<const Definition> definitions) {
-  std::vector<Definition> all(definitions.begin(), definitions.end());
-  all.insert(all.end(),
-             {{"either", "bool either(bool a, bool b) { return a || b; }"},
-              {"report_fault",
-               "#define report_fault(check, index) if (RAISE()) { fault[1] = check; "
-               "fault[2] = u32(index); fault[3] = u32(index >> 32); }"},
-              {"index_min", "#define index_min min"},
-              {"index_max", "#define index_max max"},
-              {"floor_div", "i32 floor_div(i32 a, i32 b) { return a < 0 ? ~(~a / b) : a / b; }"},
-              {"floor_mod", "i32 floor_mod(i32 a, i32 b) { return a - floor_div(a, b) * b; }"}});
+  std::vector<Definition> all = {
+      {"either", "bool either(bool a, bool b) { return a || b; }"},
+      {"report_fault",
+       "#define report_fault(check, index) if (RAISE()) { fault[1] = check; "
+       "fault[2] = u32(index); fault[3] = u32(index >> 32); }"},
+      {"index_min", "#define index_min min"},
+      {"index_max", "#define index_max max"},
+      {"floor_div", "i32 floor_div(i32 a, i32 b) { return a < 0 ? ~(~a / b) : a / b; }"},
+      {"floor_mod", "i32 floor_mod(i32 a, i32 b) { return a - floor_div(a, b) * b; }"}};
+  const auto is_overridden = [&](const Definition& shared) {
+    return std::ranges::count(definitions, shared.name, &Definition::name) > 0;
+  };
+  std::erase_if(all, is_overridden);
+  all.insert(all.begin(), definitions.begin(), definitions.end());
   std::string text;
   std::set<std::string_view> defined;
   for (const Definition& definition : llvm::reverse(all)) {

@@ -14,6 +14,11 @@ namespace expander {
 
 class GpuDialect : public Dialect {
  public:
+  struct Definition {
+    std::string_view name;
+    std::string_view text;
+  };
+
   explicit GpuDialect(const GpuFeatures& features) : features_(features) {}
 
   DType index_dtype() const override { return DType::kI32; }
@@ -25,11 +30,6 @@ class GpuDialect : public Dialect {
   std::string Unroll(int /*count*/) override { return "UNROLL"; }
 
  protected:
-  struct Definition {
-    std::string_view name;
-    std::string_view text;
-  };
-
   std::string Call(const Operation& operation) override;
   // Where one of the two dtypes is a float.
   virtual std::string FloatBitcast(DType to, DType from, const std::string& value) = 0;
@@ -37,7 +37,8 @@ class GpuDialect : public Dialect {
   virtual std::string Words(const Variable& buffer, const ExprType& type) = 0;
   ArgumentSlots SlotsFor(const Launch& launch) const;
   // Those of `definitions`, and of the ones that both languages share, that `body` needs. Each may
-  // use the ones before it. Of two with one name, the later counts.
+  // use the ones before it. Of two with one name, the later counts, and one that is
+  // given counts over a shared one.
   static std::string DefinitionsFor(std::string body, std::span<const Definition> definitions);
   bool Uses(DType dtype) const { return used_.contains(dtype); }
 

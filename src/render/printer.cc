@@ -22,6 +22,11 @@ bool IsNumber(const Expr& value) {
   return !std::isnan(std::bit_cast<float>(static_cast<uint32_t>(value->bits)));
 }
 
+bool IsBufferElement(const Expr& value) {
+  return value->kind == Expr::Kind::kElement && value->variable->slot >= 0 &&
+         value->operands.size() == 1 && value->type == value->variable->type;
+}
+
 // Without the parentheses that enclose all of it.
 std::string Bare(const std::string& text) {
   int depth = 0;
@@ -71,8 +76,12 @@ class Printer {
       case Stmt::Kind::kLet:
         return Line(Declaration(statement), ";");
       case Stmt::Kind::kAssign: {
-        const std::string target = Bare(Of(statement.target));
-        return Line(target, " = ", Bare(Of(statement.value)), ";");
+        const Expr& target = statement.target;
+        const bool stores = IsBufferElement(target);
+        const std::string place = Bare(Of(stores ? target->operands.front() : target));
+        const std::string value = Bare(Of(statement.value));
+        return Line(stores ? dialect_.Store(*target->variable, place, value)
+                           : Text(place, " = ", value, ";"));
       }
       case Stmt::Kind::kCall:
         return Line(Of(statement.value), ";");
@@ -116,6 +125,7 @@ class Printer {
         const Variable& variable = *value->variable;
         if (operands.size() == variable.shape.size() && value->type != variable.type)
           return dialect_.Reinterpret(variable, value->type, operands.front());
+        if (IsBufferElement(value)) return dialect_.Load(variable, Bare(operands.front()));
         std::string text = variable.name;
         for (const std::string& index : operands) text += Text("[", Bare(index), "]");
         return text;

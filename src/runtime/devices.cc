@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "plan/gpu_features.h"
 #include "runtime/gpu_devices.h"
 #include "support/status.h"
 #include "support/strings.h"
@@ -17,14 +18,16 @@ struct CompiledBackend {
   Machine (*assumed)(const CompileOptions&);
 };
 
-// Any Vulkan device that can give NaN and infinity their meaning.
+// As desktop GPUs are, unless the limits say otherwise.
 constexpr GpuFeatures kUnknownVulkanDevice = {.preserves_specials = true};
 
 constexpr auto kCompiledBackends = std::to_array<CompiledBackend>({
     {Backend::kCpu, [] { return std::vector<DeviceInfo>{{OpenCpuDevice({})->name()}}; },
      OpenCpuDevice, HostCpu},
     {Backend::kVulkan, ListVulkanDevices, OpenVulkanDevice,
-     [](const CompileOptions&) { return Machine{Machine::Language::kGlsl, kUnknownVulkanDevice}; }},
+     [](const CompileOptions& options) {
+       return Machine{Machine::Language::kGlsl, WithLimits(kUnknownVulkanDevice, options.limits)};
+     }},
     {Backend::kMetal, ListMetalDevices, OpenMetalDevice,
      [](const CompileOptions&) { return Machine{Machine::Language::kMsl, kAppleGpu}; }},
 });
@@ -57,6 +60,8 @@ absl::StatusOr<std::vector<DeviceInfo>> ListDevices(Backend backend) {
 }
 
 Machine AssumedMachine(Backend backend, const CompileOptions& options) {
+  Require(options.limits.empty() || backend == Backend::kVulkan,
+          "limits are for the backend vulkan");
   return RowOf(backend).assumed(options);
 }
 

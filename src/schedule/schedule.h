@@ -21,8 +21,8 @@ std::vector<LoopKernel> ScheduleForCpu(Chain chain, Buffers& buffers, const Inst
 std::vector<LoopKernel> ScheduleForGpu(Kernel kernel, Buffers& buffers,
                                        const GpuFeatures& features);
 std::vector<LoopKernel> ScheduleForGpu(Chain chain, Buffers& buffers, const GpuFeatures& features);
-// As `kWidestChain`, for chains whose tiles must fit the device's shared memory.
-int64_t WidestChainOn(const GpuFeatures& features);
+// A chain's tiles must fit the device's shared memory, and any kernel's tensors its slots.
+GroupLimits GroupLimitsOn(const GpuFeatures& features);
 
 }  // namespace expander
 

@@ -151,6 +151,10 @@ class Program:
     def ops(self):
         return re.findall(r"= ([\w.]+)\(", self._body)
 
+    def may_need_f64(self):
+        """It also serves for roots and powers of 32- and 64-bit integers."""
+        return bool(re.search(r"f64|%x0: [iu](32|64)", self.text(Sizes.STATIC)))
+
     def text(self, sizes):
         arguments, constants = [], []
         for i, operand in enumerate(self._operands):

@@ -25,9 +25,7 @@ def test_values(family, sizes, backend, cases):
     by_name = {case.add_to(cases, sizes): case for case in chosen}
     verdicts = cases.verdicts(backend)
     for name, case in by_name.items():
-        # Metal has no f64, which also serves for roots and powers of 32- and 64-bit integers.
-        may_need_f64 = re.search(r"f64|%x0: [iu](32|64)", case.text(sizes))
-        if backend == "metal" and may_need_f64 and "has no f64" in verdicts[name].reason:
+        if backend == "metal" and case.may_need_f64() and "has no f64" in verdicts[name].reason:
             del verdicts[name]
     harness.assert_all_pass(verdicts)
 

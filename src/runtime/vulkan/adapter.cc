@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "glslang/build_info.h"
+#include "plan/gpu_features.h"
 #include "runtime/gpu_devices.h"
 
 // Debian 12's headers and glslang are too old for the KHR extension.
@@ -25,29 +26,36 @@ constexpr auto kKinds = std::to_array<std::pair<VkPhysicalDeviceType, const char
      {VK_PHYSICAL_DEVICE_TYPE_OTHER, "accelerator"},
      {VK_PHYSICAL_DEVICE_TYPE_CPU, "runs on the CPU"}});
 
-// The chain of structures through which features are both queried and enabled.
+// The chain of structures through which features are both queried and enabled. Those of
+// extensions are on until a query says otherwise.
 struct FeatureChain {
-  FeatureChain(bool with_nv_matrices, [[maybe_unused]] bool with_khr_matrices) {
+  FeatureChain(bool with_full_subgroups, bool with_nv_matrices,
+               [[maybe_unused]] bool with_khr_matrices) {
     core.pNext = &v11;
     v11.pNext = &v12;
-    if (with_nv_matrices) Add(nv_matrices, VK_NV_COOPERATIVE_MATRIX_EXTENSION_NAME);
+    if (with_full_subgroups)
+      Add(subgroups, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME).computeFullSubgroups = VK_TRUE;
+    if (with_nv_matrices)
+      Add(nv_matrices, VK_NV_COOPERATIVE_MATRIX_EXTENSION_NAME).cooperativeMatrix = VK_TRUE;
 #ifdef EXPANDER_KHR_MATRICES
-    if (with_khr_matrices) Add(khr_matrices, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME);
+    if (with_khr_matrices)
+      Add(khr_matrices, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME).cooperativeMatrix = VK_TRUE;
 #endif
   }
   FeatureChain(const FeatureChain&) = delete;
 
-  // Its feature is on until a query says otherwise.
   template <typename Features>
-  void Add(Features& matrices, const char* extension) {
-    matrices.cooperativeMatrix = VK_TRUE;
-    matrices.pNext = std::exchange(v12.pNext, &matrices);
+  Features& Add(Features& features, const char* extension) {
+    features.pNext = std::exchange(v12.pNext, &features);
     extensions.push_back(extension);
+    return features;
   }
 
   VkPhysicalDeviceFeatures2 core{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
   VkPhysicalDeviceVulkan11Features v11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES};
   VkPhysicalDeviceVulkan12Features v12{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
+  VkPhysicalDeviceSubgroupSizeControlFeatures subgroups{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES};
   VkPhysicalDeviceCooperativeMatrixFeaturesNV nv_matrices{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_NV};
 #ifdef EXPANDER_KHR_MATRICES
@@ -58,27 +66,22 @@ struct FeatureChain {
 };
 
 struct PropertyChain {
-  PropertyChain(VkPhysicalDevice device, bool with_size_control) {
+  explicit PropertyChain(VkPhysicalDevice device) {
     core.pNext = &v11;
     v11.pNext = &v12;
-    if (with_size_control) v12.pNext = &subgroups;
     Vk().GetPhysicalDeviceProperties2(device, &core);
-    if (!with_size_control)
-      subgroups.minSubgroupSize = subgroups.maxSubgroupSize = v11.subgroupSize;
   }
   PropertyChain(const PropertyChain&) = delete;
 
   VkPhysicalDeviceProperties2 core{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2};
   VkPhysicalDeviceVulkan11Properties v11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES};
   VkPhysicalDeviceVulkan12Properties v12{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES};
-  VkPhysicalDeviceSubgroupSizeControlProperties subgroups{
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES};
 };
 
 bool HasExtension(VkPhysicalDevice device, std::string_view name) {
-  return std::ranges::any_of(
+  return Lists(
       Enumerate(VkExtensionProperties{}, Vk().EnumerateDeviceExtensionProperties, device, nullptr),
-      [&](const VkExtensionProperties& extension) { return extension.extensionName == name; });
+      name);
 }
 
 // Both extensions number their types and scopes alike.
@@ -123,6 +126,7 @@ GpuFeatures FeaturesOf(VkPhysicalDevice device, const FeatureChain& has,
     return static_cast<int>(std::min<uint32_t>({values..., INT32_MAX}));
   };
   const bool shuffles =
+      has.subgroups.computeFullSubgroups &&
       (properties.v11.subgroupSupportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 &&
       (properties.v11.subgroupSupportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT) != 0;
   const bool float64 = has.core.features.shaderFloat64;
@@ -135,7 +139,7 @@ GpuFeatures FeaturesOf(VkPhysicalDevice device, const FeatureChain& has,
       .max_buffers = least(limits.maxPerStageDescriptorStorageBuffers,
                            limits.maxDescriptorSetStorageBuffers, limits.maxPerStageResources),
       .push_constant_bytes = least(limits.maxPushConstantsSize),
-      .subgroup_size = shuffles ? least(properties.subgroups.minSubgroupSize) : 1,
+      .subgroup_size = shuffles ? least(properties.v11.subgroupSize) : 1,
       .storage8 = has.v12.storageBuffer8BitAccess != 0,
       .storage16 = has.v11.storageBuffer16BitAccess != 0,
       .int64 = has.core.features.shaderInt64 != 0,
@@ -149,10 +153,8 @@ GpuFeatures FeaturesOf(VkPhysicalDevice device, const FeatureChain& has,
       .rounds_to_f16 = has.v12.shaderFloat16 && floats.shaderRoundingModeRTEFloat16 &&
                        floats.roundingModeIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL,
       .software = properties.core.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU,
-      .cooperative_matrices =
-          has.v12.shaderFloat16 && has.v12.vulkanMemoryModel && shuffles &&
-          properties.subgroups.minSubgroupSize == properties.subgroups.maxSubgroupSize &&
-          (HasNvMatrices(device, has) || HasKhrMatrices(device, has)),
+      .cooperative_matrices = has.v12.shaderFloat16 && has.v12.vulkanMemoryModel &&
+                              (HasNvMatrices(device, has) || HasKhrMatrices(device, has)),
       .khr_matrices = HasKhrMatrices(device, has)};
 }
 
@@ -166,13 +168,13 @@ std::optional<Adapter> Examine(VkPhysicalDevice device) {
   });
   if (adapter.properties.apiVersion < kApiVersion || family == families.end()) return {};
 
-  FeatureChain has(HasExtension(device, VK_NV_COOPERATIVE_MATRIX_EXTENSION_NAME),
+  FeatureChain has(HasExtension(device, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME),
+                   HasExtension(device, VK_NV_COOPERATIVE_MATRIX_EXTENSION_NAME),
                    HasExtension(device, "VK_KHR_cooperative_matrix"));
   Vk().GetPhysicalDeviceFeatures2(device, &has.core);
-  const PropertyChain properties(device,
-                                 HasExtension(device, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME));
+  const PropertyChain properties(device);
   Vk().GetPhysicalDeviceMemoryProperties(device, &adapter.memory);
-  adapter.features = FeaturesOf(device, has, properties);
+  adapter.features = Consistent(FeaturesOf(device, has, properties));
   adapter.has_nv_matrices = HasNvMatrices(device, has);
   adapter.max_allocation = properties.v11.maxMemoryAllocationSize;
   adapter.queue_family = static_cast<uint32_t>(family - families.begin());
@@ -208,13 +210,18 @@ DeviceInfo Adapter::Describe() const {
                                        &std::pair<VkPhysicalDeviceType, const char*>::first);
   return {properties.deviceName,
           Text(kind->second, ", ", BytesText(bytes), " of memory, tensors up to ",
-               BytesText(properties.limits.maxStorageBufferRange), ", ", FeaturesText(features))};
+               BytesText(properties.limits.maxStorageBufferRange), ", ", FeaturesText(features),
+               "; --limits ", LimitsText(features))};
 }
 
 VkDevice Adapter::CreateDevice() const {
   const bool matrices = features.cooperative_matrices;
   // A saved plan may use either extension.
-  FeatureChain enabled(matrices && has_nv_matrices, matrices && features.khr_matrices);
+  FeatureChain enabled(features.subgroup_size > 1, matrices && has_nv_matrices,
+                       matrices && features.khr_matrices);
+  // A driver that has it must be told that we know. Nothing in it concerns compute shaders.
+  static constexpr char kPortabilitySubset[] = "VK_KHR_portability_subset";
+  if (HasExtension(handle, kPortabilitySubset)) enabled.extensions.push_back(kPortabilitySubset);
   enabled.core.features.shaderInt64 = features.int64;
   enabled.core.features.shaderFloat64 = features.float64;
   enabled.v11.storageBuffer16BitAccess = features.storage16;

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <string>
 #include <utility>
 
@@ -51,7 +52,10 @@ VkBool32 OnComplaint(VkDebugUtilsMessageSeverityFlagBitsEXT /*severity*/,
   return VK_FALSE;
 }
 
-VkInstance CreateInstance(PFN_vkCreateInstance create, bool validate) {
+VkInstance CreateInstance(PFN_vkGetInstanceProcAddr find, bool validate) {
+  const auto create = reinterpret_cast<PFN_vkCreateInstance>(find(nullptr, "vkCreateInstance"));
+  const auto list = reinterpret_cast<PFN_vkEnumerateInstanceExtensionProperties>(
+      find(nullptr, "vkEnumerateInstanceExtensionProperties"));
   const VkApplicationInfo application{.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
                                       .pEngineName = "expander",
                                       .apiVersion = kApiVersion};
@@ -60,17 +64,23 @@ VkInstance CreateInstance(PFN_vkCreateInstance create, bool validate) {
                                        .enabledValidationFeatureCount = 1,
                                        .pEnabledValidationFeatures = &synchronization};
   const char* layer = "VK_LAYER_KHRONOS_validation";
-  const char* extensions[] = {VK_EXT_DEBUG_UTILS_EXTENSION_NAME,
-                              VK_EXT_VALIDATION_FEATURES_EXTENSION_NAME};
+  std::vector<const char*> extensions;
   VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
                             .pApplicationInfo = &application};
   if (validate) {
     info.pNext = &checks;
     info.enabledLayerCount = 1;
     info.ppEnabledLayerNames = &layer;
-    info.enabledExtensionCount = std::size(extensions);
-    info.ppEnabledExtensionNames = extensions;
+    extensions = {VK_EXT_DEBUG_UTILS_EXTENSION_NAME, VK_EXT_VALIDATION_FEATURES_EXTENSION_NAME};
   }
+  // Otherwise the loader hides drivers such as MoltenVK, which lack some of Vulkan's graphics.
+  if (Lists(Enumerate(VkExtensionProperties{}, list, nullptr),
+            VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME)) {
+    info.flags = VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR;
+    extensions.push_back(VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME);
+  }
+  info.enabledExtensionCount = extensions.size();
+  info.ppEnabledExtensionNames = extensions.data();
   VkInstance instance = VK_NULL_HANDLE;
   Check(create(&info, nullptr, &instance), "start");
   return instance;
@@ -100,8 +110,7 @@ Api Load() {
 
   const std::string setting = Setting("EXPANDER_VULKAN_VALIDATE");
   const bool validate = !setting.empty() && !setting.starts_with('0');
-  Api api{CreateInstance(reinterpret_cast<PFN_vkCreateInstance>(find(nullptr, "vkCreateInstance")),
-                         validate)};
+  Api api{CreateInstance(find, validate)};
 #define EXPANDER_FIND(name) \
   api.name = reinterpret_cast<PFN_vk##name>(find(api.instance, "vk" #name));
   EXPANDER_VULKAN_FUNCTIONS(EXPANDER_FIND)
@@ -116,6 +125,12 @@ Api Load() {
 const Api& Vk() {
   static const Api kApi = Load();
   return kApi;
+}
+
+bool Lists(const std::vector<VkExtensionProperties>& extensions, std::string_view name) {
+  return std::ranges::any_of(extensions, [&](const VkExtensionProperties& extension) {
+    return extension.extensionName == name;
+  });
 }
 
 void Check(VkResult result, std::string_view action) {

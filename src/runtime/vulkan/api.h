@@ -64,6 +64,8 @@ std::vector<Item> Enumerate(const Item& blank, Function function, Owner owner,
   return items;
 }
 
+bool Lists(const std::vector<VkExtensionProperties>& extensions, std::string_view name);
+
 // An object of a device, destroyed with its last owner.
 template <typename Handle>
 using Owned = std::shared_ptr<std::remove_pointer_t<Handle>>;

@@ -1,9 +1,12 @@
 #include "runtime/vulkan/pipeline.h"
 
 #include <cstring>
+#include <set>
+#include <span>
 
 #include "fmt/format.h"
 #include "fmt/ranges.h"
+#include "plan/gpu_features.h"
 
 namespace expander::vulkan {
 namespace {
@@ -27,6 +30,15 @@ Owned<VkPipeline> Compile(const Adapter& adapter, VkDevice device, const Launch&
   const std::string bytes = binaries.of(launch);
   std::vector<uint32_t> spirv(bytes.size() / sizeof(uint32_t));
   std::memcpy(spirv.data(), bytes.data(), spirv.size() * sizeof(uint32_t));
+  const std::set<uint32_t> needs = CapabilitiesOf(std::as_bytes(std::span(spirv)));
+  Require((!needs.contains(kNvMatrixCapability) || adapter.has_nv_matrices) &&
+              (!needs.contains(kKhrMatrixCapability) || adapter.features.khr_matrices),
+          "the plan uses an extension for cooperative matrices that ",
+          adapter.properties.deviceName, " lacks; compile it on that device");
+  const VkPipelineShaderStageCreateFlags flags =
+      needs.contains(kSubgroupCapability)
+          ? VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT
+          : 0;
   const auto module = Create(device, Vk().CreateShaderModule, Vk().DestroyShaderModule,
                              {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                               .codeSize = spirv.size() * sizeof(uint32_t),
@@ -45,6 +57,7 @@ Owned<VkPipeline> Compile(const Adapter& adapter, VkDevice device, const Launch&
   const VkComputePipelineCreateInfo info{
       .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
       .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                .flags = flags,
                 .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                 .module = module.get(),
                 .pName = "main"},

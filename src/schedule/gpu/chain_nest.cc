@@ -88,7 +88,7 @@ class ChainTiles {
 
   void MergeTeam(InstrId id, const Expr& total) {
     for (int bit = kMatrixSide; bit < kMatrixSide * tiling_.Team(); bit *= 2) {
-      const Expr other = bit < features_.subgroup_size
+      const Expr other = bit < ShuffleWidth(tiling_.Threads(), features_)
                              ? Invoke(Intrinsic::kShuffleXor, DType::kU32,
                                       {Converted(total, DType::kU32, MetaOp::Bitcast), bit})
                              : Exchange(total)[Applied(MetaOp::BitXor, {builder_.thread, bit})];

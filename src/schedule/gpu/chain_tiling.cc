@@ -74,13 +74,16 @@ ChainTiling::ChainTiling(const Chain& chain, const GpuFeatures& features)
   }
 }
 
-int64_t WidestChainOn(const GpuFeatures& features) {
+GroupLimits GroupLimitsOn(const GpuFeatures& features) {
   // The smallest tile has a line of f32 for each row and each key, and room is needed for the
   // scores.
   const ChainShape least = kQuadChainShapes.back();
   const int width =
       features.shared_memory_bytes / kWordBytes / (least.rows + least.keys) - least.rows;
-  return std::min<int64_t>(width / least.keys * least.keys, kWidestChain);
+  // One slot is left for sizes, unless kernels are too small to overflow the push constants.
+  const size_t tensors = features.max_buffers - (features.max_buffers > 6 ? 1 : 0);
+  return {std::min(tensors, GroupLimits().tensors),
+          std::min<int64_t>(width / least.keys * least.keys, kWidestChain)};
 }
 
 }  // namespace expander

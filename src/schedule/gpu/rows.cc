@@ -193,7 +193,7 @@ class Rows {
     const DType dtype = kernel_[id].dtype;
     const SymInt low = plan_.interleaved ? FloorDiv(plan_.threads, mapping_.team) : 1;
     const SymInt high = plan_.interleaved ? plan_.threads : mapping_.team;
-    const int subgroup = BitWidth(dtype) == 32 ? features_.subgroup_size : 1;
+    const int subgroup = BitWidth(dtype) == 32 ? ShuffleWidth(plan_.threads, features_) : 1;
     const SymInt middle = Min(Max(low, subgroup), high);
     const auto merge = [&](const Expr& other) {
       builder_.Assign(total, Combined(kernel_[id].op, total, {builder_.Let("other", other)}));

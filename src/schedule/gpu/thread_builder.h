@@ -26,6 +26,10 @@ inline constexpr int64_t kSoftwareIterations = 65535;
 SymInt PowerOfTwoFor(const SymInt& value, int64_t limit);
 // The largest power of two, up to `wanted`, that a workgroup can have.
 int ThreadsUpTo(int64_t wanted, const GpuFeatures& features);
+// How many threads of a workgroup of this size can shuffle values among them.
+inline int ShuffleWidth(int threads, const GpuFeatures& features) {
+  return threads % features.subgroup_size == 0 ? features.subgroup_size : 1;
+}
 
 class ThreadBuilder : public BodyBuilder {
  public:
