@@ -76,3 +76,13 @@ need_pytorch() {
   [[ -e $EXPANDER_PYTORCH ]] || /usr/bin/python3 -m venv "$EXPANDER_PYTORCH"
   "$EXPANDER_PYTORCH/bin/pip" install --quiet --requirement tests/pytorch/requirements.txt
 }
+
+# Installs the newest clang and libraries of conda-forge into $EXPANDER_LATEST, or updates them.
+export EXPANDER_LATEST="${EXPANDER_LATEST:-$PWD/.venv-latest}"
+need_latest_libraries() {
+  local verb=create
+  [[ -e $EXPANDER_LATEST ]] && verb=install
+  micromamba $verb --yes --quiet --prefix "$EXPANDER_LATEST" --channel conda-forge \
+    clangxx llvmdev fmt libabseil libprotobuf libonnx cli11 nlohmann_json dlpack gtest gmock \
+    minizip zlib xxhash glslang spirv-tools libvulkan-headers
+}

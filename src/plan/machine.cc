@@ -2,6 +2,10 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#elif defined(__APPLE__)
+#include <sys/sysctl.h>
+#else
+#include <sys/auxv.h>
 #endif
 
 #include <algorithm>
@@ -41,6 +45,27 @@ std::vector<Level> Levels() {
       {{kAvx2, 32, 16, haswell, "avx2-vnni", Dot::kVnni}, vnni256},
       {{kAvx512, 64, 32, skylake, "avx512", Dot::kSaturating}, avx512},
       {{kAvx512, 64, 32, skylake, "avx512-vnni", Dot::kVnni}, vnni512},
+  };
+#elif defined(__aarch64__)
+  using enum InstructionSet::Family;
+  using Dot = InstructionSet::ByteDot;
+#if defined(__APPLE__)
+  const auto has = [](const char* feature) {
+    int present = 0;
+    size_t size = sizeof(present);
+    return sysctlbyname(feature, &present, &size, nullptr, 0) == 0 && present != 0;
+  };
+  const bool sdot = has("hw.optional.arm.FEAT_DotProd");
+  const bool usdot = has("hw.optional.arm.FEAT_I8MM");
+#else
+  const bool sdot = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+  const bool usdot = (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0;
+#endif
+  return {
+      {{.registers = 32}, true},
+      {{kNeon, 16, 32, {}, "neon"}, true},
+      {{kNeon, 16, 32, {"-march=armv8.2-a+dotprod"}, "neon-dot", Dot::kSdot}, sdot},
+      {{kNeon, 16, 32, {"-march=armv8.2-a+i8mm"}, "neon-i8mm", Dot::kUsdot}, usdot},
   };
 #else
   return {{{.registers = 32}, true}};

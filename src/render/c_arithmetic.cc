@@ -125,6 +125,11 @@ std::string CArithmetic::StorageCast(const ExprType& to, const ExprType& from,
                   R"( %1, %0" : "=v"(r.held) : "v"(x.held)); return r.lanes; })");
     }
     if (!is_half) return Text(head, "return ", Convert(to, "a"), "; }");
+    if (isa_.family == InstructionSet::Family::kNeon && to.lanes == 4) {
+      return Text(head, Type(to), " r; __asm__(\"",
+                  widens ? "fcvtl %0.4s, %1.4h" : "fcvtn %0.4h, %1.4s",
+                  R"(" : "=w"(r) : "w"(a)); return r; })");
+    }
     if (to.lanes == 1) {
       return Text(head,
                   widens ? "union { u16 from; _Float16 to; }" : "union { _Float16 from; u16 to; }",
@@ -171,7 +176,8 @@ std::string CArithmetic::ScalarBody(const Operation& operation) {
 }
 
 std::string CArithmetic::VectorBody(const Operation& operation) {
-  if (std::string body = NativeBody(operation); !body.empty()) return body;
+  if (std::string body = isa_.is_x86() ? X86Body(operation) : NeonBody(operation); !body.empty())
+    return body;
   const MetaOp op = operation.op;
   const DType dtype = operation.dtype;
   const int lanes = operation.lanes;
@@ -210,10 +216,10 @@ std::string CArithmetic::VectorBody(const Operation& operation) {
 }
 
 // What vector extensions cannot say in one x86 instruction. Empty if there is no such instruction.
-std::string CArithmetic::NativeBody(const Operation& operation) {
+std::string CArithmetic::X86Body(const Operation& operation) {
   const auto& [op, result, dtype, x, lanes, last_is_number] = operation;
   const size_t bytes = ByteSize(dtype) * lanes;
-  if (!isa_.is_x86() || bytes < 16 || std::cmp_greater(bytes, isa_.vector_bytes)) return "";
+  if (bytes < 16 || std::cmp_greater(bytes, isa_.vector_bytes)) return "";
   const bool avx512 = isa_.family == InstructionSet::Family::kAvx512;
   const char* suffix = dtype == DType::kF32 ? "ps" : "pd";
   const std::string type = Type({dtype, lanes});
@@ -252,6 +258,22 @@ std::string CArithmetic::NativeBody(const Operation& operation) {
   return Text("\n#if __has_builtin(", builtin, ")\n  return ", builtin, "(a, b, c",
               bytes == 64 ? ", -1, 4" : "",
               ");\n#else\n  return __builtin_elementwise_fma(a, b, c);\n#endif\n");
+}
+
+// The same for Arm. Its `fmax` orders the two zeros, which the other paths do not.
+std::string CArithmetic::NeonBody(const Operation& operation) {
+  const auto& [op, result, dtype, x, lanes, last_is_number] = operation;
+  const size_t bytes = ByteSize(dtype) * lanes;
+  if (isa_.family != InstructionSet::Family::kNeon || !IsFloat(dtype) || bytes > 16) return "";
+  const std::string shape = Text(".", lanes, dtype == DType::kF32 ? "s" : "d");
+  if (op == Fma) {
+    return Text("__asm__(\"fmla %0", shape, ", %1", shape, ", %2", shape,
+                R"(" : "+w"(c) : "w"(a), "w"(b)); return c;)");
+  }
+  if (op != Sqrt && op != Floor && op != Round) return "";
+  return Text(Type({dtype, lanes}), " r; __asm__(\"",
+              op == Sqrt ? "fsqrt" : (op == Floor ? "frintm" : "frintn"), " %0", shape, ", %1",
+              shape, R"(" : "=w"(r) : "w"(a)); return r;)");
 }
 
 }  // namespace expander

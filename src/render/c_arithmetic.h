@@ -41,7 +41,8 @@ class CArithmetic : public Dialect {
   std::string Call(const Operation& operation) override;
   std::string ScalarBody(const Operation& operation);
   std::string VectorBody(const Operation& operation);
-  std::string NativeBody(const Operation& operation);
+  std::string X86Body(const Operation& operation);
+  std::string NeonBody(const Operation& operation);
   std::string StorageCast(const ExprType& to, const ExprType& from, const std::string& value);
 
   std::set<std::string> defined_;

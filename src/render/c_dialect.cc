@@ -226,6 +226,18 @@ class CDialect final : public CArithmetic {
                     R"(__asm__("vpmaddubsw %3, %2, %1; vpmaddwd %4, %1, %1; vpaddd %1, %0, %0")",
                     R"( : "+v"(c), "=&v"(t) : "v"(a), "v"(b), "v"(ones));)", "\n  return c;\n}");
       }
+      const auto arm = [](const char* instruction, const char* sum, const char* bytes) {
+        return Text("__asm__(\"", instruction, R"( %0.4s, %1.16b, %2.16b" : "+w"()", sum,
+                    R"() : "w"()", bytes, R"(), "w"(b));)", "\n  ");
+      };
+      if (isa_.byte_dot == InstructionSet::ByteDot::kUsdot && type.bytes() == 16)
+        return Text(head, arm("usdot", "c", "a"), "return c;\n}");
+      if (isa_.byte_dot == InstructionSet::ByteDot::kSdot && type.bytes() == 16) {
+        // Both factors must be signed: a * b = (a - 128) * b - (-128 * b). A tile's rows share the
+        // second term.
+        return Text(head, name, " t = {0}, low = ", Splat(type, "0x80808080"), ";\n  ",
+                    arm("sdot", "t", "low"), arm("sdot", "c", "a ^ low"), "return c - t;\n}");
+      }
       // A product of two bytes fits 16 bits.
       const std::string half = Type({DType::kI16, 2 * type.lanes});
       const std::string bits = Type({DType::kU16, 2 * type.lanes});
