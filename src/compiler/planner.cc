@@ -132,6 +132,7 @@ class Planner {
     if (step.op == MetaOp::ArgSort) {
       step.axis = AttrOf<int64_t>(node, "axis");
       step.descending = AttrOf<bool>(node, "descending");
+      step.needed = facts_.PrefixRead(node.results.front(), step.axis);
     }
     for (const Block& block : node.blocks) step.routines.push_back(RoutineOf(block));
     return step;

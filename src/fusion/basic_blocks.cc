@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <set>
 #include <unordered_map>
+#include <utility>
 
 #include "ir/graph_walk.h"
 #include "ir/meta_op_table.h"
 #include "ir/shapes.h"
+#include "llvm/ADT/iterator_range.h"
 
 namespace expander {
 namespace {
@@ -31,6 +33,7 @@ ValueFacts::ValueFacts(const Graph& graph)
     ForEachUse(node, [&](ValueId id) { ++use_counts_[id]; });
   ForEachNode(graph.body, [&](const Operation& node) {
     if (node.op == kConstantOp) constants_[node.results.front()] = &node.attrs.at("value");
+    if (node.op == MetaOpStr[MetaOp::StridedSlice]) slices_.emplace(node.operands.front(), &node);
     bool constant = node.op == kConstantOp || !IsBarrier(graph, node);
     ForEachSymbolicSize(node.attrs, [&](const SymInt& /*size*/) { constant = false; });
     for (const ValueId operand : node.operands)
@@ -62,6 +65,19 @@ ValueFacts::Origin ValueFacts::OriginOf(const Graph& graph, const Operation& nod
   const bool is_weight = origin.bytes >= elements / 8;
   return is_weight && origin.bytes <= 0.75 * stored.bytes && origin.ops <= kMostOps ? origin
                                                                                     : stored;
+}
+
+int64_t ValueFacts::PrefixRead(ValueId id, size_t axis) const {
+  if (std::cmp_not_equal(slices_.count(id), use_counts_[id])) return INT64_MAX;
+  int64_t prefix = 0;
+  for (const auto& [value, slice] : llvm::make_range(slices_.equal_range(id))) {
+    const auto end = AttrOf<Dims>(*slice, "end");
+    if (axis >= end.size() || end[axis].min() < 0 ||
+        AttrOf<ShapeVector>(*slice, "strides")[axis] < 0)
+      return INT64_MAX;
+    prefix = std::max(prefix, end[axis].max());
+  }
+  return prefix;
 }
 
 std::vector<ValueId> ValueFacts::Escaping(const BasicBlock& run) const {

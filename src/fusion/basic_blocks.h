@@ -3,6 +3,7 @@
 #define EXPANDER_FUSION_BASIC_BLOCKS_H_
 
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include "expander/graph.h"
@@ -33,6 +34,8 @@ class ValueFacts {
   // Whether a few element-wise ops make it of constants that take much less memory, as they do a
   // dequantised weight.
   bool IsWidenedWeight(ValueId id) const { return origins_[id].ops > 0; }
+  // No node reads past so many of the value's elements along `axis`.
+  int64_t PrefixRead(ValueId id, size_t axis) const;
 
  private:
   // What a constant is made of, if it is not stored.
@@ -48,6 +51,7 @@ class ValueFacts {
   std::vector<const Attr*> constants_;
   std::vector<bool> follows_from_constants_;
   std::vector<Origin> origins_;
+  std::multimap<ValueId, const Operation*> slices_;
 };
 
 }  // namespace expander

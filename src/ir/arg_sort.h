@@ -9,7 +9,10 @@
 namespace expander {
 
 // The stable order of `x` along `axis`, which is not negative. NaN is the largest value.
-Tensor ArgSort(const Tensor& x, int64_t axis, bool descending);
+// Only the first `needed` positions of each line are found; the others are 0.
+Tensor ArgSort(const Tensor& x, int64_t axis, bool descending, int64_t needed = INT64_MAX);
+// The same, but the others are left as they are.
+void ArgSortInto(const Tensor& x, int64_t axis, bool descending, int64_t needed, int64_t* order);
 
 }  // namespace expander
 

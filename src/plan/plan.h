@@ -52,6 +52,8 @@ struct HostStep {
   // Of `ArgSort`.
   int64_t axis = 0;
   bool descending = false;
+  // No kernel reads past so many positions of a line.
+  int64_t needed = INT64_MAX;
   // The body of a `Loop`, or the "then_branch" and "else_branch" of an `If`.
   std::vector<Routine> routines;
 };

@@ -83,6 +83,7 @@ void Fields(const auto& field, IsPart<HostStep> auto& step) {
   field("symbols", step.symbols);
   field("axis", step.axis);
   field("descending", step.descending);
+  field("needed", step.needed);
   field("routines", step.routines);
 }
 

@@ -37,10 +37,24 @@ void RoutineRunner::Give(BufferId id, Passed value) {
 void RoutineRunner::RunStep(const HostStep& step) {
   if (step.op == MetaOp::If) return RunIf(step);
   if (step.op == MetaOp::Loop) return RunLoop(step);
-  const Tensor operand = Read(step.operands.front());
-  if (step.op == MetaOp::ReadSizes) return workspace_.sizes.BindContents(step.symbols, operand);
-  workspace_.values[step.results.front()] =
-      workspace_.Upload(ArgSort(operand, step.axis, step.descending));
+  if (step.op == MetaOp::ArgSort) return RunSort(step);
+  workspace_.sizes.BindContents(step.symbols, Read(step.operands.front()));
+}
+
+void RoutineRunner::RunSort(const HostStep& step) {
+  const BufferId id = step.operands.front();
+  Holding& order = workspace_.values[step.results.front()];
+  if (workspace_.plan.machine.language != Machine::Language::kC) {
+    order = workspace_.Upload(ArgSort(Read(id), step.axis, step.descending, step.needed));
+    return;
+  }
+  // Copies would take longer than finding a few positions does.
+  const MemoryRange& range = workspace_.Get(id).range;
+  const Tensor x(workspace_.plan.buffers[id].dtype, workspace_.ShapeOf(id),
+                 range.memory->host_data + range.offset, range.memory);
+  order = workspace_.pool.Acquire(x.size() * sizeof(int64_t));
+  ArgSortInto(x, step.axis, step.descending, step.needed,
+              reinterpret_cast<int64_t*>(order.range.memory->host_data + order.range.offset));
 }
 
 void RoutineRunner::RunIf(const HostStep& step) {

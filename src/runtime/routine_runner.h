@@ -27,6 +27,7 @@ class RoutineRunner {
   Passed Take(BufferId id) { return {workspace_.Get(id), workspace_.ShapeOf(id)}; }
   void Give(BufferId id, Passed value);
   void RunStep(const HostStep& step);
+  void RunSort(const HostStep& step);
   void RunIf(const HostStep& step);
   void RunLoop(const HostStep& step);
   void Push(Passed& stack, const Passed& slice, const HostStep& loop);
