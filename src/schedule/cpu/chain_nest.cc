@@ -272,16 +272,10 @@ class ChainBlocks {
 
   // Calls `body` for register tiles that cover the tile's rows, from `row_` on.
   void ForHeights(llvm::function_ref<void(int)> body) {
-    std::vector<int> heights = {kChainTileRows, 3, 1};
-    if (rows_.is_constant()) {
-      heights = {static_cast<int>(rows_.constant() % kChainTileRows)};
-      if (rows_.constant() >= kChainTileRows) heights.insert(heights.begin(), kChainTileRows);
-    }
     const Expr row = builder_.Let(row_, tile_);
-    for (const int height : heights) {
-      if (height > 0)
-        builder_.Resume(row, {.end = tile_end_, .step = height, .whole_steps = true},
-                        [&] { body(height); });
+    for (const int height : TileHeights(rows_, kChainTileRows, {3, 1})) {
+      builder_.Resume(row, {.end = tile_end_, .step = height, .whole_steps = true},
+                      [&] { body(height); });
     }
   }
 

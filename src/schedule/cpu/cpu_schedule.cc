@@ -95,6 +95,9 @@ LoopKernel GeneralNest(const Kernel& kernel, const InstructionSet& isa) {
   const AxisSet candidates = kernel.ordered ? kernel.parallel_axes() : kernel.all_axes();
   std::optional<size_t> axis = CheapestAxis(kernel, candidates, -1, isa);
   if (axis && CostOf(kernel, {}, -1, isa) <= CostOf(kernel, axis, -1, isa)) axis.reset();
+  if (const std::optional<Windows> windows =
+          axis && kernel.FindDot() >= 0 ? WindowsOf(kernel, *axis) : std::nullopt)
+    return WindowNest(kernel, *windows, isa);
   const std::optional<size_t> cross = axis ? CrossAxisOf(kernel, *axis) : std::nullopt;
   return cross ? TransposeNest(kernel, *axis, *cross, isa) : StripNest(kernel, axis, isa);
 }

@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
+#include <vector>
 
 #include "kernel/chain.h"
 #include "schedule/cpu/panels.h"
@@ -19,6 +21,23 @@ LoopKernel StripNest(const Kernel& kernel, std::optional<size_t> lane_axis,
 // A kernel with a dot product, after `PackOperands`.
 LoopKernel ProductNest(const Kernel& kernel, const Panels& panels, int threads,
                        const InstructionSet& isa);
+
+// The heights of the tiles that cover `rows`, the first being `full`. Where it is not known how
+// many rows are left over, they take the `lower` ones.
+std::vector<int> TileHeights(const SymInt& rows, int full, const std::vector<int>& lower);
+// Calls `body` with the first of `heights` for which enough rows are `left`, or else the last.
+void ForFirstThatFits(LoopBuilder& builder, std::span<const int> heights, const Expr& left,
+                      llvm::function_ref<void(int)> body);
+
+// A dot product whose first operand is a window that moves along `row_axis`, over the elements that
+// `tap_axis` runs through.
+struct Windows {
+  size_t lane_axis;
+  size_t row_axis;
+  size_t tap_axis;
+};
+std::optional<Windows> WindowsOf(const Kernel& kernel, size_t lane_axis);
+LoopKernel WindowNest(const Kernel& kernel, const Windows& windows, const InstructionSet& isa);
 
 LoopKernel ChainNest(const Chain& chain, int threads, const InstructionSet& isa);
 

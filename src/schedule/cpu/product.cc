@@ -73,7 +73,7 @@ class RegisterTiles {
           const Expr totals =
               builder_.View("totals", dtype_, scratch[in_blocks_ ? (row - top) * width_ : 0]);
           const auto tiles = [&](const std::vector<int>& heights, AddTerms add) {
-            ForFirstThatFits(heights, bottom - row, [&](int height) {
+            ForFirstThatFits(builder_, heights, bottom - row, [&](int height) {
               builder_.Assign(count, height);
               const Tile tile = StartTile(terms, row, height);
               add(tile);
@@ -106,22 +106,7 @@ class RegisterTiles {
     return Max(CeilDiv(depth_axes_.front().extent, blocks * granule), 1) * granule;
   }
 
-  // Whole tiles, and lower ones for the rows that are left over.
-  std::vector<int> Heights() const {
-    if (!rows_.is_constant()) return {tile_.rows, 2, 1};
-    std::vector<int> heights;
-    if (rows_.constant() >= tile_.rows || rows_ == 0) heights.push_back(tile_.rows);
-    if (rows_.constant() % tile_.rows != 0)
-      heights.push_back(static_cast<int>(rows_.constant() % tile_.rows));
-    return heights;
-  }
-
-  void ForFirstThatFits(std::span<const int> heights, const Expr& left,
-                        llvm::function_ref<void(int)> body) {
-    builder_.If(
-        heights.size() == 1 ? Always() : left >= heights[0], [&] { body(heights[0]); },
-        [&] { ForFirstThatFits(heights.subspan(1), left, body); });
-  }
+  std::vector<int> Heights() const { return TileHeights(rows_, tile_.rows, {2, 1}); }
 
   Tile StartTile(const TileTerms& terms, const Expr& row, int height) {
     Tile tile;
@@ -195,6 +180,24 @@ class RegisterTiles {
 };
 
 }  // namespace
+
+std::vector<int> TileHeights(const SymInt& rows, int full, const std::vector<int>& lower) {
+  std::vector<int> heights;
+  if (!rows.is_constant() || rows.constant() >= full || rows == 0) heights.push_back(full);
+  if (!rows.is_constant()) {
+    heights.insert(heights.end(), lower.begin(), lower.end());
+  } else if (rows.constant() % full != 0) {
+    heights.push_back(static_cast<int>(rows.constant() % full));
+  }
+  return heights;
+}
+
+void ForFirstThatFits(LoopBuilder& builder, std::span<const int> heights, const Expr& left,
+                      llvm::function_ref<void(int)> body) {
+  builder.If(
+      heights.size() == 1 ? Always() : left >= heights[0], [&] { body(heights[0]); },
+      [&] { ForFirstThatFits(builder, heights.subspan(1), left, body); });
+}
 
 LoopKernel ProductNest(const Kernel& kernel, const Panels& panels, int threads,
                        const InstructionSet& isa) {

@@ -14,6 +14,8 @@ constexpr int kCacheLine = 64;
 constexpr int kCodesAhead = 4096;
 // So many multiply-adds overlap.
 constexpr int kChains = 8;
+// A loop over no more terms is unrolled.
+constexpr int kShortRun = 4;
 
 }  // namespace
 
@@ -115,8 +117,11 @@ void TileTerms::AddTo(const Tile& tile) {
 
 void TileTerms::AddValues(const Expr& values, const Tile& tile) {
   const Expr panel = builder_.View("b", values->type.dtype, values[0]);
+  // As in the first layer of an image model.
+  const int64_t run = depth_.back().extent.max();
+  const bool is_short = depth_.size() > 1 && run <= kShortRun && tile.sums.size() <= kChains;
   ForEachRun([&](const Expr& begin, const Expr& end) {
-    builder_.For(depth_.back().index, {begin, end}, [&] {
+    builder_.For(depth_.back().index, {begin, end, 1, is_short ? static_cast<int>(run) : 0}, [&] {
       const std::vector<Expr> ys = LoadLine(panel);
       FetchNextBlock();
       Accumulate(tile, ys);

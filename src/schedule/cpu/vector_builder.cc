@@ -7,8 +7,15 @@
 #include "kernel/accumulator.h"
 
 namespace expander {
+namespace {
 
 using Kind = Instr::Kind;
+
+Expr ReducedLanes(MetaOp op, const Expr& vector) {
+  return Expr({Expr::Kind::kIntrinsic, vector->type.dtype, {vector}, op, Intrinsic::kReduceLanes});
+}
+
+}  // namespace
 
 int LanesFor(const Kernel& kernel, size_t axis, const InstructionSet& isa) {
   const bool wide = std::ranges::any_of(kernel.instrs, [&](const Instr& instr) {
@@ -142,15 +149,23 @@ void VectorBuilder::VectorLoop(const std::vector<InstrId>& roots, const VectorRa
       Resume(i, {.end = end, .step = width, .whole_steps = true}, [&] { step(range.copies); });
     }
     if (range.granule % width == 0) return;
-    Resume(i, {{}, end, lanes_}, [&] {
-      if (range.granule % lanes_ != 0) remaining_ = Let("n", Min(end - i, lanes_));
-      step(1);
-      remaining_ = {};
-    });
+    ForVectorsFrom(i, range, [&] { step(1); });
   });
   for (const InstrId id : vectors) {
     if (HasPlace(id) && !kernel_[id].accumulates()) MarkStaged(id);
   }
+}
+
+void VectorBuilder::ForVectorsFrom(const Expr& counter, const VectorRange& range, Body body) {
+  Resume(counter, {{}, range.end, lanes_}, [&] {
+    if (range.granule % lanes_ != 0) remaining_ = Let("n", Min(Expr(range.end) - counter, lanes_));
+    body();
+    remaining_ = {};
+  });
+}
+
+void VectorBuilder::ForEachVector(const VectorRange& range, Body body) {
+  Scope([&] { ForVectorsFrom(Let(lane_index_, range.begin), range, body); });
 }
 
 Expr VectorBuilder::MergeLanes(const Instr& reduction, const std::vector<Expr>& totals) {
@@ -158,11 +173,7 @@ Expr VectorBuilder::MergeLanes(const Instr& reduction, const std::vector<Expr>& 
     for (size_t i = 0; i < half; ++i)
       Assign(totals[i], Combined(reduction.op, totals[i], {totals[i + half]}));
   }
-  return Expr({Expr::Kind::kIntrinsic,
-               reduction.dtype,
-               {totals.front()},
-               reduction.op,
-               Intrinsic::kReduceLanes});
+  return ReducedLanes(reduction.op, totals.front());
 }
 
 Expr VectorBuilder::VectorOf(InstrId root, std::map<InstrId, Expr>& known) {
@@ -238,11 +249,8 @@ void VectorBuilder::EmitVector(InstrId id, int copy) {
   if (instr.kind == Kind::kStore) return StoreVector(id, copy);
   Expr& value = vectors_[{id, copy}];
   if (instr.kind == Kind::kCheckedIndex) {
-    value = Registers(Text("v", id), instr.dtype, {lanes_});
-    Assign(VectorAt(value[0]), Operand(instr.operands[0], copy));
-    return ForEachLane(instr, copy, [&](const SymInt& /*size*/, const Dims& guards) {
-      CheckIndex(instr, value[lane_], guards, value[lane_]);
-    });
+    value = CheckVector(id, copy);
+    return;
   }
   if (!instr.accumulates()) {
     value = Let(Text("v", id), EvaluateVector(id, copy));
@@ -258,6 +266,22 @@ void VectorBuilder::EmitVector(InstrId id, int copy) {
         Choice(Invoke(Intrinsic::kLaneMask, {DType::kBool, lanes_}, {0, remaining_}), next, total);
   Assign(total, next);
   if (instr.kind == Kind::kScan) value = Let(Text("v", id), total);
+}
+
+// Gives an array. Lanes are looked at one by one only if one is negative or too large.
+Expr VectorBuilder::CheckVector(InstrId id, int copy) {
+  const Instr& check = kernel_[id];
+  const Expr given = Operand(check.operands[0], copy);
+  const Expr indices = vectors_[{id, copy}] = Registers(Text("v", id), check.dtype, {lanes_});
+  Assign(VectorAt(indices[0]), given);
+  const Expr last = Splat(IndexValue(check.offset - 1), lanes_);
+  const Expr signs = ReducedLanes(MetaOp::BitOr, given | (last - given));
+  If(Invoke(Intrinsic::kRarely, DType::kBool, {signs < 0}), [&] {
+    ForEachLane(check, copy, [&](const SymInt& /*size*/, const Dims& guards) {
+      CheckIndex(check, indices[lane_], guards, indices[lane_]);
+    });
+  });
+  return indices;
 }
 
 Expr VectorBuilder::EvaluateVector(InstrId id, int copy) {
@@ -297,10 +321,13 @@ Expr VectorBuilder::LoadVector(const Instr& load, int copy) {
     dense = Choice(Holds(lanes.uniform_guards), dense, Literal(type));
     if (stride->is_constant()) return dense;
   }
-  Expr raw = Let("raw", Literal(type));
+  // Setting one lane of a vector takes a compiler through memory each time.
+  const Expr elements = Registers("raw", type.dtype, {lanes_});
+  Expr raw = VectorAt(elements[0]);
   const auto gather = [&] {
+    if (!lanes.all || !load.guards.empty()) Assign(raw, Literal(type));
     ForEachLane(load, copy, [&](const SymInt& offset, const Dims& guards) {
-      If(Holds(guards), [&] { Assign(raw[lane_], ElementOf(load, offset)); });
+      If(Holds(guards), [&] { Assign(elements[lane_], ElementOf(load, offset)); });
     });
   };
   // A size that may be broadcast makes the stride 1 or 0. The compiler takes the test out of the
@@ -317,8 +344,10 @@ void VectorBuilder::StoreVector(InstrId id, int copy) {
   if (redirects_.contains(id)) return Assign(RedirectOf(id).Moved(copy * lanes_), raw);
   const ActiveLanes lanes = ActiveLanesOf(store, copy);
   if (LaneStride(store, store.offset) != 1 || !lanes.exact) {
+    const Expr elements = Registers("lanes", raw->type.dtype, {lanes_});
+    Assign(VectorAt(elements[0]), raw);
     return ForEachLane(store, copy, [&](const SymInt& offset, const Dims& guards) {
-      If(Holds(guards), [&] { Assign(ElementOf(store, offset), raw[lane_]); });
+      If(Holds(guards), [&] { Assign(ElementOf(store, offset), elements[lane_]); });
     });
   }
   const Expr first = ElementOf(store, Shifted(store.offset, copy * lanes_));

@@ -61,6 +61,8 @@ class VectorBuilder : public BodyBuilder {
   // among them takes a step: in its place if it is a vector, else in its totals.
   void VectorLoop(const std::vector<InstrId>& roots, const VectorRange& range, Body each_step = {},
                   const std::vector<Output>& outputs = {});
+  // A plain loop over `range`, in which `VectorOf` touches only the lanes that lie within it.
+  void ForEachVector(const VectorRange& range, Body body);
   // The result of a reduction along the lanes, from its interleaved totals, which it overwrites.
   Expr MergeLanes(const Instr& reduction, const std::vector<Expr>& totals);
   // One vector of `root`, from scalars and the `known` vectors, to which it adds.
@@ -79,6 +81,7 @@ class VectorBuilder : public BodyBuilder {
   };
 
   void PassScalesAsArguments();
+  void ForVectorsFrom(const Expr& counter, const VectorRange& range, Body body);
   SymInt Shifted(const SymInt& value, const SymInt& by) const;
   Expr Operand(InstrId id, int copy) const;
   std::optional<SymInt> LaneStride(const Instr& instr, const SymInt& value) const;
@@ -88,6 +91,7 @@ class VectorBuilder : public BodyBuilder {
                    llvm::function_ref<void(const SymInt&, const Dims&)> body);
 
   void EmitVector(InstrId id, int copy);
+  Expr CheckVector(InstrId id, int copy);
   Expr EvaluateVector(InstrId id, int copy);
   Expr LoadVector(const Instr& load, int copy);
   void StoreVector(InstrId id, int copy);
