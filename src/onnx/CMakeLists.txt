@@ -1,4 +1,10 @@
-expander_find_dependency(Protobuf)
+# ONNX loads a newer protobuf's own description, which clashes with what CMake's module defines.
+find_package(Protobuf CONFIG QUIET)
+if(Protobuf_FOUND)
+  expander_find_dependency(Protobuf CONFIG)
+else()
+  expander_find_dependency(Protobuf)
+endif()
 expander_find_dependency(ONNX CONFIG)
 
 expander_library(onnx onnx)
