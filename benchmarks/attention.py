@@ -1,6 +1,6 @@
 """Times attention, spelled out in three ways, against PyTorch's fused kernels.
 
-With --backend vulkan it needs a CUDA card. Nothing is saved.
+With --backend vulkan it needs a CUDA card.
 """
 
 import argparse
@@ -17,9 +17,10 @@ import torch
 import torch.nn.functional as F
 from cases import NUMPY_DTYPES
 from expansion import LAUNCHER
-from gpu import microseconds
+from gpu import microseconds, setting
 from program import Job, require_agreement
-from racing import THREADS, Row, print_row, race
+from racing import THREADS, machine, print_row, race
+from tables import Row, milliseconds, ratios, save, shape_text, table
 
 TOLERANCES = {"f32": 1e-4, "f16": 2e-3}
 
@@ -57,9 +58,12 @@ class Attention:
     keys: int
     size: int = 64
 
-    def __str__(self) -> str:
+    def labels(self) -> list[str]:
         shape = (self.batch, self.heads, self.queries, self.keys, self.size)
-        return f"{self.middle} {'x'.join(map(str, shape))} {self.dtype}"
+        return [self.middle, shape_text(shape), self.dtype]
+
+    def __str__(self) -> str:
+        return " ".join(self.labels())
 
     def shapes(self) -> dict[str, list[int]]:
         lengths = {"q": self.queries, "k": self.keys, "v": self.keys}
@@ -119,13 +123,20 @@ def rows_of(case: Attention, backend: str, folder: Path) -> Iterator[Row]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--backend", choices=SUITES, default="cpu")
-    parser.add_argument("--only", default="", help="a pattern of the cases to run")
+    parser.add_argument("--only", default="", help="a pattern of the cases; nothing is saved")
     arguments = parser.parse_args()
+    on_cpu = arguments.backend == "cpu"
+    lines = []
     with tempfile.TemporaryDirectory() as folder:
         for case in SUITES[arguments.backend]:
             if re.search(arguments.only, str(case)):
-                for row in rows_of(case, arguments.backend, Path(folder)):
-                    print_row(row)
+                rows = list(map(print_row, rows_of(case, arguments.backend, Path(folder))))
+                peak = [f"{rows[0]['peak_mb']:.0f}"] if on_cpu else []
+                lines.append([*case.labels(), milliseconds(rows), ratios(rows, "pytorch"), *peak])
+    if not arguments.only:
+        header = ["Middle", "Shape", "dtype", "ms", "PyTorch", *(["Peak MB"] if on_cpu else [])]
+        where = f"{machine()}; pytorch {torch.__version__}." if on_cpu else setting()
+        save(f"attention_{arguments.backend}", where, table(header, lines))
 
 
 if __name__ == "__main__":

@@ -19,7 +19,8 @@ import torch
 from cases import COMPOSITES, OTHERS, Case, Node
 from expansion import LAUNCHER
 from program import RESULTS, Job, require_agreement
-from racing import THREADS, Row, Work, bound_session, fastest, machine, print_row, race
+from racing import THREADS, Work, bound_session, fastest, machine, print_row, race
+from tables import Row
 
 from onnx import TensorProto, helper
 

@@ -11,11 +11,11 @@ import statistics
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 import torch
 from cases import COMPOSITES, OTHERS, Case, Node
 from program import RESULTS, Job, require_agreement
+from tables import Row
 
 MAIN_SHAPE = (16384, 4096)
 ODD_SHAPES = [(32768, 1001), (1048576, 24)]
@@ -24,8 +24,6 @@ BURSTS = 9
 CALLS_IN_BURST = 20
 
 MATMUL = Case("MatMul", {"a": "rc", "b": "cr"}, [Node("onnx.MatMul", "a b")], torch.matmul, 3)
-
-Row = dict[str, Any]
 
 
 def microseconds(work: Callable[[], object]) -> float:
@@ -41,6 +39,10 @@ def microseconds(work: Callable[[], object]) -> float:
         end.synchronize()
         times.append(start.elapsed_time(end) * 1e3 / CALLS_IN_BURST)
     return float(statistics.median(times))
+
+
+def setting() -> str:
+    return f"{torch.cuda.get_device_name()}; pytorch {torch.__version__}."
 
 
 def race(case: Case, shape: tuple[int, int], dtype: str, folder: Path) -> Row:

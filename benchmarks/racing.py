@@ -4,6 +4,7 @@ The sides take turns for several rounds. A side's time is the least of its round
 noise only ever adds. Inputs and outputs are allocated beforehand wherever the side allows it.
 """
 
+import math
 import os
 import re
 import statistics
@@ -11,16 +12,17 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnxruntime as ort
 from program import Job
+from tables import Row
 
 THREADS = (1, 2)
 SECONDS_PER_TURN = 0.15
+# A side's idle threads go on for a while after its turn.
+SECONDS_OF_SPINNING = 0.15
 
-Row = dict[str, Any]
 Work = Callable[[], object]
 
 
@@ -39,17 +41,32 @@ def fastest(forms: Iterable[Work]) -> Work:
     return min(first, *others, key=lambda work: min(times_of(work))) if others else first
 
 
-def race(job: Job, threads: int, peers: dict[str, Work], rounds: int) -> Row:
-    """Microseconds for each side."""
-    best: dict[str, float] = {}
+def median_time(work: Work) -> float:
+    return statistics.median(times_of(work))
+
+
+def least_of_rounds(timers: dict[str, Callable[[], float]], rounds: int, pause: float) -> Row:
+    best = dict.fromkeys(timers, math.inf)
     for _ in range(rounds):
-        turn = {name: statistics.median(times_of(work)) for name, work in peers.items()}
-        # The peers' idle threads spin for a while.
-        time.sleep(0.2 if threads > 1 else 0)
-        runs = max(5, int(SECONDS_PER_TURN * 1e6 / best.get("expander", min(turn.values()))))
-        report = job.bench("--threads", threads, "--runs", runs)
-        turn["expander"] = report["median_us"]
-        best = {name: min(value, best.get(name, value)) for name, value in turn.items()}
+        for name, timer in timers.items():
+            time.sleep(pause)
+            best[name] = min(best[name], timer())
+    return best
+
+
+def take_turns(sides: dict[str, Work], rounds: int) -> Row:
+    """Microseconds for each side."""
+    timers = {name: partial(median_time, work) for name, work in sides.items()}
+    return least_of_rounds({**timers}, rounds, SECONDS_OF_SPINNING)
+
+
+def race(job: Job, threads: int, peers: dict[str, Work], rounds: int) -> Row:
+    """Microseconds for each side, of which ours is a process of its own."""
+    report = job.bench("--threads", threads, "--runs", 2)
+    runs = max(5, int(SECONDS_PER_TURN * 1e6 / report["median_us"]))
+    timers = {name: partial(median_time, work) for name, work in peers.items()}
+    ours = {"expander": lambda: job.bench("--threads", threads, "--runs", runs)["median_us"]}
+    best = least_of_rounds({**timers, **ours}, rounds, SECONDS_OF_SPINNING * (threads > 1))
     return {"threads": threads, "kernels": report["kernels"], **best}
 
 

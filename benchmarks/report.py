@@ -2,40 +2,20 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
 from statistics import geometric_mean
-from typing import Any
 
 import matplotlib.pyplot as plt
 from cases import COMPOSITES
 from program import RESULTS, ROOT
+from tables import Row, milliseconds, ratio, ratios, shape_text, speedup, table
 
 PAGE = ROOT / "docs" / "performance.md"
 CHART = ROOT / "docs" / "performance.png"
 SEVEN = [case.name for case in COMPOSITES]
 
-Row = dict[str, Any]
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
-
-
-def speedup(row: Row, peer: str) -> float:
-    return float(row[peer] / row["expander"])
-
-
-def ratio(row: Row, peer: str) -> str:
-    """Losses are in bold."""
-    if peer not in row:
-        return "n/a"
-    text = f"{speedup(row, peer):.2f}"
-    return f"**{text}**" if float(text) < 1 else text
-
 
 def shape_of(row: Row) -> str:
-    return "\N{MULTIPLICATION SIGN}".join(map(str, row["shape"]))
+    return shape_text(row["shape"])
 
 
 def setting(results: Row) -> str:
@@ -54,7 +34,7 @@ def cpu_composites(results: Row) -> str:
             pair[0]["case"],
             shape_of(pair[0]),
             " / ".join(f"{row['expander']:.0f}" for row in pair),
-            *(" / ".join(ratio(row, peer) for row in pair) for peer in ("onnxruntime", "pytorch")),
+            *(ratios(pair, peer) for peer in ("onnxruntime", "pytorch")),
             " / ".join(f"{speedup(row, 'copy'):.0%}" for row in pair),
         ]
         for pair in by_threads(rows)
@@ -86,8 +66,8 @@ def cpu_models(results: Row) -> str:
         [
             f"`{pair[0]['case']}`",
             shape_of(pair[0]),
-            " / ".join(f"{row['expander'] / 1000:.1f}" for row in pair),
-            *(" / ".join(ratio(row, peer) for row in pair) for peer in ("onnxruntime", "openvino")),
+            milliseconds(pair),
+            *(ratios(pair, peer) for peer in ("onnxruntime", "openvino")),
             f"{pair[0]['difference']:.0e}",
         ]
         for pair in by_threads(results["rows"])
@@ -185,7 +165,7 @@ def main() -> None:
         {
             "CPU, one thread, against ONNX Runtime": (
                 "onnxruntime",
-                {shape_of({"shape": x}): rows_of(cpu, shape=x, threads=1) for x in shapes},
+                {shape_text(x): rows_of(cpu, shape=x, threads=1) for x in shapes},
             ),
             "GPU, against torch.compile": (
                 "compiled",

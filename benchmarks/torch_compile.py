@@ -5,17 +5,15 @@ The sides take turns for several rounds, as in racing.py. A training step is for
 
 import argparse
 import re
-import statistics
 import sys
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 
 import torch
-from program import EXPANDER, RESULTS, require_agreement
-from racing import THREADS, times_of
-from report import ratio, table
+from program import EXPANDER, require_agreement
+from racing import THREADS, machine, take_turns
+from tables import milliseconds, ratios, save, shape_text, table
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -73,13 +71,7 @@ def race(name: str, training: bool, rounds: int) -> dict[str, float]:
         steps[side] = partial(step, compiled, x, upstream)
     ours, theirs = ([y.numpy() for y in steps[side]()] for side in ("expander", "eager"))
     require_agreement(name, ours, theirs, 1e-4)
-    best: dict[str, float] = {}
-    for _ in range(rounds):
-        for side, work in steps.items():
-            # The last side's idle threads spin for a while.
-            time.sleep(0.2)
-            best[side] = min(best.get(side, float("inf")), statistics.median(times_of(work)))
-    return best
+    return take_turns(steps, rounds)
 
 
 def rows(only: str, rounds: int) -> Iterator[list[str]]:
@@ -92,9 +84,8 @@ def rows(only: str, rounds: int) -> Iterator[list[str]]:
             for threads in THREADS:
                 torch.set_num_threads(threads)
                 races.append(race(name, training, rounds))
-            ratios = [" / ".join(ratio(best, peer) for best in races) for peer in SIDES[:2]]
-            times = " / ".join(f"{best['expander'] / 1000:.2f}" for best in races)
-            yield [name, "\N{MULTIPLICATION SIGN}".join(map(str, shape)), mode, times, *ratios]
+            peers = (ratios(races, peer) for peer in SIDES[:2])
+            yield [name, shape_text(shape), mode, milliseconds(races), *peers]
 
 
 def main() -> None:
@@ -110,7 +101,7 @@ def main() -> None:
     text = table(header, rows(arguments.only, arguments.rounds))
     print(text)
     if not arguments.only:
-        (RESULTS / "torch_compile.md").write_text(text + "\n")
+        save("torch_compile", f"{machine()}; pytorch {torch.__version__}.", text)
 
 
 if __name__ == "__main__":

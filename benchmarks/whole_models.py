@@ -16,7 +16,8 @@ import onnxruntime as ort
 import openvino
 from onnxruntime.transformers import optimizer
 from program import RESULTS, Job, require_agreement
-from racing import THREADS, Row, Work, bound_session, fastest, machine, print_row, race
+from racing import THREADS, Work, bound_session, fastest, machine, print_row, race
+from tables import Row
 
 import onnx
 from onnx import numpy_helper
