@@ -41,6 +41,15 @@ void Chain::UseNativeExponential() {
   Compact();
 }
 
+InstrId Chain::ScoresAsUsed() const {
+  const auto uses = [&](const Instr& instr) {
+    return std::ranges::count(instr.operands, scores) > 0;
+  };
+  const auto user = std::ranges::find_if(kernel.instrs, uses);
+  const bool only_rounded = std::ranges::count_if(kernel.instrs, uses) == 1 && user->to_half;
+  return only_rounded ? static_cast<InstrId>(user - kernel.instrs.begin()) : scores;
+}
+
 AxisSet Chain::RowAxes() const {
   AxisSet own = AxisBit(columns) | kernel[key()].axes | kernel[value()].axes;
   for (size_t axis = 0; axis < kernel.axes.size(); ++axis) {

@@ -37,6 +37,8 @@ struct Chain {
   InstrId key() const { return kernel[scores].operands[1]; }
   InstrId weights() const { return kernel[result].operands[0]; }
   InstrId value() const { return kernel[result].operands[1]; }
+  // The rounding of the scores to f16, if nothing else uses them; otherwise the scores.
+  InstrId ScoresAsUsed() const;
   // The parallel axes but `columns`: those that share their keys and values, and the others.
   AxisSet RowAxes() const;
   AxisSet BatchAxes() const { return kernel.parallel_axes() & ~AxisBit(columns) & ~RowAxes(); }

@@ -27,8 +27,8 @@ std::string_view NameOf(Intrinsic intrinsic) {
        "prefetch_to_write", "round_to_f16",    "pack_halves",  "low_half",
        "high_half",         "divide_tame",     "multiply_add", "rarely",
        "look_up",           "splat_bytes",     "dot_bytes",    "matrix_load",
-       "matrix_store",      "matrix_scale",    "shuffle_xor",  "sync_group",
-       "sync_subgroup",     "report_fault"});
+       "matrix_store",      "matrix_scale",    "matrix_cast",  "shuffle_xor",
+       "sync_group",        "sync_subgroup",   "report_fault"});
   static_assert(kNames.size() == static_cast<size_t>(Intrinsic::kReportFault) + 1);
   return kNames[static_cast<size_t>(intrinsic)];
 }

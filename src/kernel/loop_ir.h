@@ -90,6 +90,7 @@ enum class Intrinsic {
   kMatrixLoad,       // (matrix, array, first, stride, whether it lies by columns)
   kMatrixStore,      // The same.
   kMatrixScale,      // (matrix, matrix): multiplies the first by the second, element by element
+  kMatrixCast,       // (matrix), to the dtype of the call
   kShuffleXor,       // (u32, bit): the value in the thread whose number differs by that bit
   kBarrier,          // (): waits for the workgroup, and for its writes to shared memory
   kSubgroupBarrier,  // The same, for the subgroup.

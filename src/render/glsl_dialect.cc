@@ -93,6 +93,8 @@ class GlslDialect : public GpuDialect {
 
   std::string Invoke(const Expr& call, const Texts& operands) override {
     uses_subgroups_ |= call->intrinsic == Intrinsic::kShuffleXor || call->type.is_matrix();
+    if (call->intrinsic == Intrinsic::kMatrixCast)
+      return Text(Type(call->type), "(", operands[0], ")");
     if (call->intrinsic != Intrinsic::kMultiplyAdd) return Dialect::Invoke(call, operands);
     return Text(call->type.lanes > 1 ? "matrix_step(" : "fma(", Join(operands), ")");
   }
@@ -220,7 +222,9 @@ class GlslDialect : public GpuDialect {
         {"RAISE", "#define RAISE() (atomicExchange(fault[0], 1u) == 0u)"},
         {"rint", "#define rint roundEven"},
         {"sync_group", "#define sync_group barrier"},
-        {"sync_subgroup", "#define sync_subgroup subgroupBarrier"},
+        {"sync_subgroup",
+         "#define sync_subgroup() controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, "
+         "gl_StorageSemanticsShared, gl_SemanticsAcquireRelease)"},
         {"matrix_scale",
          "#define matrix_scale(a, b) UNROLL for (int e = 0; e < b.length(); ++e) a[e] *= b[e]"},
         {"shuffle_xor", "#define shuffle_xor(x, mask) subgroupShuffleXor(x, u32(mask))"},

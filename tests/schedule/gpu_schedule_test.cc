@@ -47,5 +47,15 @@ TEST(GpuSchedule, OnlyHalvesTakeMatrixSteps) {
   EXPECT_THAT(product("f32"), testing::Not(HasSubstr("matrix_load")));
 }
 
+TEST(GpuSchedule, LongAttentionInHalvesLeavesRoomForSeveralWorkgroups) {
+  const std::string loops =
+      LoopsFor({.shared_memory_bytes = 20000, .subgroup_size = 32, .cooperative_matrices = true},
+               R"(graph @main(%q: f16[32, 4096, 64]) {
+                    %s = MatMul(%q, %q) {transpose_b = true} %p = Softmax(%s) %y = MatMul(%p, %q)
+                    return %y })");
+  EXPECT_THAT(loops, HasSubstr("shared f32 factors[128]"));
+  EXPECT_THAT(loops, HasSubstr("matrix_cast"));
+}
+
 }  // namespace
 }  // namespace expander

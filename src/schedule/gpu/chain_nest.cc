@@ -24,6 +24,7 @@ class ChainTiles {
         builder_(kernel_, features),
         phases_(chain.Phases()),
         rows_(kernel_.CountOf(chain.RowAxes())),
+        stored_scores_(tiling.scores.Run() > kQuad ? chain.ScoresAsUsed() : chain.scores),
         run_(tiling.queries.Run()),
         share_(tiling.Keys() / tiling.Team()) {}
 
@@ -33,22 +34,25 @@ class ChainTiles {
     shared_ = builder_.Shared("slabs", kVector, tiling_.vectors);
     if (chain_.rescaling) factors_ = builder_.Shared("factors", DType::kF32, tiling_.Rows());
     builder_.ReturnIf(builder_.group >= tiles * batch);
-    builder_.LocateRun(chain_.BatchAxes(), builder_.group / tiles);
-    // Under a causal mask the last rows take longest, so they go first.
-    const Expr top =
-        builder_.Let("top", (Expr(tiles - 1) - builder_.group % tiles) * tiling_.Rows());
+    const Expr top = PlaceWorkgroup(tiles, batch);
     builder_.Scope([&] {
       SlabFeed queries(builder_, chain_.query(), tiling_.queries, tiling_.Threads());
       queries.Fetch({chain_.RowAxes(), top, tiling_.Rows()},
                     Whole(chain_.depth, tiling_.queries.depth));
       queries.Commit(shared_);
     });
+    TileSums scores(builder_, tiling_.scores_grid, DType::kF32, shared_);
+    if (tiling_.matrices) {
+      Barrier();
+      scores.HoldFirstFactor(tiling_.queries);
+      Barrier();
+    }
     PlaceThread(top);
     FindLiveKeys();
     for (size_t phase = 0; !chain_.IsOnePass() && phase + 1 < phases_.size(); ++phase)
-      WalkKeys(phase, nullptr);
+      WalkKeys(phase, scores, nullptr);
     TileSums results(builder_, tiling_.results_grid, DType::kF32, shared_);
-    WalkKeys(chain_.IsOnePass() ? 0 : phases_.size() - 1, &results);
+    WalkKeys(chain_.IsOnePass() ? 0 : phases_.size() - 1, scores, &results);
     BuildEpilogue(results, top + row_ < rows_);
 
     const SymInt blocks = CeilDiv(WithoutIndices(chain_.end_key), tiling_.Keys());
@@ -65,6 +69,17 @@ class ChainTiles {
     return {AxisBit(chain_.keys), first, tiling_.Keys()};
   }
   void Barrier() { builder_.Call(Intrinsic::kBarrier); }
+
+  // Returns the tile's first row. Under a causal mask the last rows take longest, so they go first,
+  // in as many points of the batch as can share the cache.
+  Expr PlaceWorkgroup(const SymInt& tiles, const SymInt& batch) {
+    constexpr int kSection = 32;
+    const Expr first = builder_.Let("section", builder_.group / (tiles * kSection) * kSection);
+    const Expr count = builder_.Let("count", Min(Expr(batch) - first, Expr(kSection)));
+    const Expr place = builder_.Let("place", builder_.group % (tiles * kSection));
+    builder_.LocateRun(chain_.BatchAxes(), first + place % count);
+    return builder_.Let("top", (Expr(tiles - 1) - place / count) * tiling_.Rows());
+  }
 
   // Neighbouring threads take neighbouring rows, which lie in different banks. A thread past the
   // last row repeats that one, unseen.
@@ -127,7 +142,7 @@ class ChainTiles {
   }
 
   // Takes the rows through the phase, or with rescaling through both. The last walk has `results`.
-  void WalkKeys(size_t phase, TileSums* results) {
+  void WalkKeys(size_t phase, TileSums& scores, TileSums* results) {
     std::map<InstrId, Expr> totals = NewTotals(phase);
     if (chain_.rescaling) totals.merge(NewTotals(1));
     SlabFeed keys(builder_, chain_.key(), tiling_.keys, tiling_.Threads());
@@ -143,7 +158,7 @@ class ChainTiles {
         values.emplace(builder_, chain_.value(), tiling_.values, tiling_.Threads());
         values->Fetch(Whole(chain_.columns, tiling_.values.across), KeysFrom(from));
       }
-      TileSums scores(builder_, tiling_.scores_grid, DType::kF32, shared_);
+      scores.Clear();
       Multiply(scores, tiling_.queries, tiling_.keys);
       scores.Store(tiling_.scores);
       Barrier();
@@ -190,16 +205,23 @@ class ChainTiles {
     builder_.MarkStaged(id);
   }
 
-  // Sets `place` to the run of f32 in a slab from `first` on.
+  // Sets `place` to the run of a slab's row from `first` on.
   void LoadRun(const Slab& slab, const Expr& first, const Expr& place) {
-    const Expr vectors = builder_.Registers("vectors", kVector, {run_ / kQuad});
-    builder_.Unrolled("i", run_ / kQuad, [&](const Expr& i) {
-      builder_.Assign(vectors[i], shared_[slab.Index(row_, first / kQuad + i)]);
+    const Expr vectors = builder_.Registers("vectors", kVector, {run_ / slab.Run()});
+    builder_.Unrolled("i", run_ / slab.Run(), [&](const Expr& i) {
+      builder_.Assign(vectors[i], shared_[slab.Index(row_, first / slab.Run() + i)]);
     });
     const Expr lane = builder_.lane;
     builder_.Unrolled(builder_.lane, run_, [&] {
-      builder_.Assign(place,
-                      Converted(vectors[lane / kQuad][lane % kQuad], DType::kF32, MetaOp::Bitcast));
+      if (slab.Run() == kQuad) {
+        return builder_.Assign(
+            place, Converted(vectors[lane / kQuad][lane % kQuad], DType::kF32, MetaOp::Bitcast));
+      }
+      const auto half = [&](Intrinsic which) {
+        return Invoke(which, DType::kF32, {vectors[0][lane / 2]});
+      };
+      builder_.Assign(place, Choice(Equals(lane % 2, 0), half(Intrinsic::kLowHalf),
+                                    half(Intrinsic::kHighHalf)));
     });
   }
 
@@ -213,7 +235,7 @@ class ChainTiles {
   void TakeMiddle(size_t phase, const Expr& from, const std::map<InstrId, Expr>& totals) {
     const Expr scores = NewShare("scores");
     ForSteps([&] { LoadRun(tiling_.scores, RunStart(), scores); });
-    ReadFrom(chain_.scores, scores);
+    ReadFrom(stored_scores_, scores);
     const auto add = [&](InstrId id, const Expr& part) {
       builder_.Assign(totals.at(id), Combined(kernel_[id].op, totals.at(id), {part}));
     };
@@ -225,7 +247,7 @@ class ChainTiles {
     std::map<InstrId, Expr> kept;
     const std::vector<InstrId> handed = chain_.Handovers().front();
     for (const InstrId id : handed) {
-      if (id != chain_.scores) kept[id] = NewShare("kept");
+      if (id != chain_.scores && id != stored_scores_) kept[id] = NewShare("kept");
     }
     const Expr previous = builder_.Let("previous", totals.at(rescaling.top));
     for (const auto& [id, part] : WalkShare(0, from, kept)) {
@@ -281,26 +303,31 @@ class ChainTiles {
     const int side = BlockSide(tiling_.matrices);
     const Expr vector = builder_.Registers("packed", kVector);
     builder_.PackWords(tiling_.matrices ? DType::kF16 : DType::kF32, weights, vector);
-    const Expr place = RunStart() / side * (side / kQuad) + RunStart() % side / run_;
+    const Expr place = RunStart() / side * (side / tiling_.scores.Run()) + RunStart() % side / run_;
     builder_.Assign(shared_[tiling_.scores.Index(row_, place)], vector);
   }
 
   void BuildEpilogue(TileSums& results, const Expr& live) {
     const std::vector<InstrId> stores = kernel_.Stores();
-    const int columns = tiling_.results.depth;
-    // If no block was live, nothing has yet waited for the queries to be written.
-    Barrier();
-    results.Store(tiling_.results);
-    Barrier();
-    builder_.If(live, [&] {
-      builder_.For(
-          "column", {member_ * run_, columns, tiling_.Team() * run_}, [&](const Expr& column) {
-            const Expr sums = builder_.Registers("result", DType::kF32, {run_})[builder_.lane];
-            LoadRun(tiling_.results, column, sums);
-            builder_.Bind(chain_.result, sums);
-            ForRun(builder_, {AxisBit(chain_.columns), column, columns}, run_, stores,
-                   [&](const Lanes& lanes) { builder_.Compute(stores, lanes); });
-          });
+    const int columns = tiling_.results_grid.Side(1);
+    const int width = tiling_.results.depth;
+    const auto finish_run = [&](const Expr& first, const Expr& column) {
+      const Expr sums = builder_.Registers("result", DType::kF32, {run_})[builder_.lane];
+      LoadRun(tiling_.results, column - first, sums);
+      builder_.Bind(chain_.result, sums);
+      ForRun(builder_, {AxisBit(chain_.columns), column, columns}, run_, stores,
+             [&](const Lanes& lanes) { builder_.Compute(stores, lanes); });
+    };
+    builder_.For("part", {0, columns, width}, [&](const Expr& first) {
+      // Even the first part waits: if no block was live, nothing has waited for the queries.
+      Barrier();
+      results.Store(tiling_.results, first);
+      Barrier();
+      const Expr end = Min(first + width, Expr(columns));
+      builder_.If(live, [&] {
+        builder_.For("column", {first + member_ * run_, end, tiling_.Team() * run_},
+                     [&](const Expr& column) { finish_run(first, column); });
+      });
     });
   }
 
@@ -311,6 +338,7 @@ class ChainTiles {
   ThreadBuilder builder_;
   const std::vector<std::vector<InstrId>> phases_;
   const SymInt rows_;
+  const InstrId stored_scores_;
   // The keys or columns that a thread takes at a time, and its keys of a block.
   const int run_;
   const int share_;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <span>
 
 #include "schedule/schedule.h"
 
@@ -12,12 +11,15 @@ namespace {
 struct ChainShape {
   int rows;
   int keys;
+  // Of rows, in one worker.
+  int blocks = 1;
 };
-// The largest first.
-constexpr std::array kMatrixChainShapes = {ChainShape{64, 32}, ChainShape{32, 32},
-                                           ChainShape{16, 32}};
-constexpr std::array kQuadChainShapes = {ChainShape{64, 32}, ChainShape{32, 32},
-                                         ChainShape{16, 32}};
+// The largest first. Shared memory decides how many workgroups run at once, so blocks of keys are
+// short.
+constexpr std::array kChainShapes = {ChainShape{128, 32, 2}, ChainShape{64, 32}, ChainShape{32, 32},
+                                     ChainShape{16, 32}};
+// Of the results, that pass through shared memory at a time.
+constexpr int kResultColumns = 32;
 
 int RoundedUp(const Axis& axis, int multiple) {
   return static_cast<int>(CeilDiv(axis.extent, multiple).constant()) * multiple;
@@ -45,26 +47,33 @@ ChainTiling::ChainTiling(const Chain& chain, const GpuFeatures& features)
   const int side = BlockSide(matrices);
   const int depth = RoundedUp(kernel.axes[chain.depth], side);
   const int64_t rows = Typical(kernel.CountOf(chain.RowAxes()));
-  for (ChainShape shape :
-       matrices ? std::span<const ChainShape>(kMatrixChainShapes) : kQuadChainShapes) {
-    const int worker_threads = matrices ? features.subgroup_size : 1;
+  const int worker_threads = matrices ? features.subgroup_size : 1;
+  // Two blocks of rows share each load of keys and values, if their sums fit the registers.
+  const bool suits_two_blocks =
+      worker_threads >= 2 * kMatrixSide &&
+      depth + RoundedUp(kernel.axes[chain.columns], side) <= 128 &&
+      rows * Typical(kernel.CountOf(chain.BatchAxes())) >= kBusyChainTiles * kChainShapes[0].rows;
+  for (ChainShape shape : kChainShapes) {
+    if (shape.blocks > 1 && !suits_two_blocks) continue;
     // Each member of a team needs whole blocks of keys.
     shape.keys = std::max(shape.keys, worker_threads);
-    const std::array workers = {shape.rows / side, matrices ? 1 : shape.keys / side};
+    const std::array workers = {shape.rows / side / shape.blocks, matrices ? 1 : shape.keys / side};
     const int across = workers[1] * side;
     const int columns = RoundedUp(kernel.axes[chain.columns], across);
-    scores_grid = {matrices, worker_threads, workers, {1, shape.keys / across}};
-    results_grid = {matrices, worker_threads, workers, {1, columns / across}};
+    scores_grid = {matrices, worker_threads, workers, {shape.blocks, shape.keys / across}};
+    results_grid = {matrices, worker_threads, workers, {shape.blocks, columns / across}};
 
     queries = {matrices, shape.rows, depth};
+    const int first = matrices ? 0 : queries.Vectors();
     keys = {matrices, shape.keys, depth,
-            LiesAlongDepth(kernel, chain.key(), chain.depth, chain.keys), queries.Vectors()};
+            LiesAlongDepth(kernel, chain.key(), chain.depth, chain.keys), first};
     values = {matrices, columns, shape.keys,
-              LiesAlongDepth(kernel, chain.value(), chain.keys, chain.columns), queries.Vectors()};
-    const int operands = queries.Vectors() + std::max(keys.Vectors(), values.Vectors());
-    scores = {matrices, shape.rows, shape.keys, true, operands, true};
-    results = {matrices, shape.rows, columns, true, 0, true};
-    vectors = std::max(operands + scores.Vectors(), results.Vectors());
+              LiesAlongDepth(kernel, chain.value(), chain.keys, chain.columns), first};
+    const int operands = first + std::max(keys.Vectors(), values.Vectors());
+    scores = {matrices, shape.rows, shape.keys,
+              true,     operands,   chain.ScoresAsUsed() == chain.scores};
+    results = {matrices, shape.rows, std::min(columns, kResultColumns), true, 0, true};
+    vectors = std::max({queries.Vectors(), operands + scores.Vectors(), results.Vectors()});
     // There is also a word for each row's factor, and for each thread to exchange.
     const int bytes = vectors * kVectorBytes + (Rows() + Threads()) * kWordBytes;
     if (Threads() <= features.max_threads && bytes <= features.shared_memory_bytes &&
@@ -77,7 +86,7 @@ ChainTiling::ChainTiling(const Chain& chain, const GpuFeatures& features)
 GroupLimits GroupLimitsOn(const GpuFeatures& features) {
   // The smallest tile has a line of f32 for each row and each key, and room is needed for the
   // scores.
-  const ChainShape least = kQuadChainShapes.back();
+  const ChainShape least = kChainShapes.back();
   const int width =
       features.shared_memory_bytes / kWordBytes / (least.rows + least.keys) - least.rows;
   // One slot is left for sizes, unless kernels are too small to overflow the push constants.

@@ -1,6 +1,6 @@
 // How a `Chain` is cut into tiles of rows, one for each workgroup, and what lies where in shared
-// memory. The queries stay there; each block of keys is followed in the same place by its values;
-// and the weights take the place of their scores.
+// memory. The queries stay there, unless they are matrices, which stay in registers. Each block of
+// keys is followed in the same place by its values, and the weights take the place of their scores.
 #ifndef EXPANDER_SCHEDULE_GPU_CHAIN_TILING_H_
 #define EXPANDER_SCHEDULE_GPU_CHAIN_TILING_H_
 
@@ -8,6 +8,9 @@
 #include "schedule/gpu/tile_sums.h"
 
 namespace expander {
+
+// So many keep the largest GPUs busy.
+inline constexpr int64_t kBusyChainTiles = 1024;
 
 struct ChainTiling {
   ChainTiling(const Chain& chain, const GpuFeatures& features);
@@ -25,7 +28,7 @@ struct ChainTiling {
   Slab keys{};
   Slab values{};
   Slab scores{};
-  // At the end, over all of the above.
+  // At the end, over all of the above: some of the columns at a time.
   Slab results{};
   // In all.
   int vectors = 0;

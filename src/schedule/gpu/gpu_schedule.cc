@@ -20,9 +20,9 @@ std::vector<LoopKernel> ScheduleForGpu(Kernel kernel, Buffers& buffers,
 std::vector<LoopKernel> ScheduleForGpu(Chain chain, Buffers& buffers, const GpuFeatures& features) {
   if (chain.kernel.CountOf(chain.kernel.parallel_axes()) == 0) return {};
   const ChainTiling tiling(chain, features);
-  const std::optional<KeySplit> split =
-      SplitKeys(chain, {.rows_per_worker = tiling.Rows(), .workers = 1024, .least_keys = 64},
-                buffers, GroupLimitsOn(features));
+  const std::optional<KeySplit> split = SplitKeys(
+      chain, {.rows_per_worker = tiling.Rows(), .workers = kBusyChainTiles, .least_keys = 64},
+      buffers, GroupLimitsOn(features));
   // Weights that are rounded to f16 keep nothing of what the device's own exponential loses.
   if (tiling.matrices && chain.rescaling) chain.UseNativeExponential();
   std::vector<LoopKernel> nests = {ChainNest(chain, tiling, features)};

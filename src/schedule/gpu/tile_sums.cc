@@ -18,11 +18,15 @@ TileSums::TileSums(ThreadBuilder& builder, const TileGrid& grid, DType dtype, Ex
   if (!grid.matrices) shape.insert(shape.end(), {kQuad, kQuad});
   sums_ = builder.Registers(
       "sums", grid.matrices ? ExprType(dtype, kMatrixSide, Form::kMatrix) : dtype, shape);
+  Clear();
+}
+
+void TileSums::Clear() {
   const Expr zero = Literal(sums_->type);
   ForBlocks([&](const Expr& m, const Expr& n) {
-    if (grid.matrices) return builder.Assign(sums_[m][n], zero);
+    if (grid_.matrices) return builder_.Assign(sums_[m][n], zero);
     ForGrid(kQuad, kQuad,
-            [&](const Expr& y, const Expr& x) { builder.Assign(sums_[m][n][y][x], zero); });
+            [&](const Expr& y, const Expr& x) { builder_.Assign(sums_[m][n][y][x], zero); });
   });
 }
 
@@ -53,19 +57,33 @@ void TileSums::MultiplyAdd(const Expr& sum, const Expr& a, const Expr& b) {
       sum, IsFloat(dtype_) ? Invoke(Intrinsic::kMultiplyAdd, sum->type, {a, b, sum}) : sum + a * b);
 }
 
+// An array of `shape`, of arrays with a matrix for each block.
+Expr TileSums::NewMatrices(int side, Dims shape) {
+  shape.emplace_back(grid_.blocks[side]);
+  const Form form = side == 0 ? Form::kLeftMatrix : Form::kRightMatrix;
+  return builder_.Registers("factor", ExprType(DType::kF16, kMatrixSide, form), shape);
+}
+
+void TileSums::LoadMatrices(const Expr& matrices, const Slab& slab, int side, const Expr& k) {
+  builder_.Unrolled("block", grid_.blocks[side], [&](const Expr& block) {
+    builder_.Call(Intrinsic::kMatrixLoad,
+                  {matrices[block], shared_, BlockIndex(slab, side, block, k, 0),
+                   slab.LineVectors() + 1, Literal(DType::kBool, slab.along_depth == (side == 1))});
+  });
+}
+
+void TileSums::HoldFirstFactor(const Slab& slab) {
+  const int steps = slab.depth / kMatrixSide;
+  held_ = NewMatrices(0, {steps});
+  builder_.Unrolled("k", steps, [&](const Expr& k) { LoadMatrices(held_[k], slab, 0, k); });
+}
+
 void TileSums::MultiplyMatrices(const std::array<Slab, 2>& slabs, const Expr& k) {
   std::array<Expr, 2> factors;
   for (const int side : {0, 1}) {
-    const Slab& slab = slabs[side];
-    const ExprType type(DType::kF16, kMatrixSide,
-                        side == 0 ? Form::kLeftMatrix : Form::kRightMatrix);
-    factors[side] = builder_.Registers("factor", type, {grid_.blocks[side]});
-    builder_.Unrolled("block", grid_.blocks[side], [&](const Expr& block) {
-      builder_.Call(
-          Intrinsic::kMatrixLoad,
-          {factors[side][block], shared_, BlockIndex(slab, side, block, k, 0),
-           slab.LineVectors() + 1, Literal(DType::kBool, slab.along_depth == (side == 1))});
-    });
+    const bool is_held = side == 0 && held_.defined();
+    factors[side] = is_held ? held_[k] : NewMatrices(side, {});
+    if (!is_held) LoadMatrices(factors[side], slabs[side], side, k);
   }
   ForBlocks([&](const Expr& m, const Expr& n) {
     MultiplyAdd(sums_[m][n], factors[0][m], factors[1][n]);
@@ -114,21 +132,27 @@ void TileSums::ScaleRows(const Expr& factors) {
   });
 }
 
-void TileSums::Store(const Slab& slab) {
+void TileSums::Store(const Slab& slab, const Expr& first) {
+  const int across = grid_.workers[1] * BlockSide(grid_.matrices);
   ForBlocks([&](const Expr& m, const Expr& n) {
-    const auto index = [&](const Expr& line) {
-      return slab.Index(BlockStart(0, m) + line, BlockStart(1, n) / kQuad);
-    };
-    if (grid_.matrices) {
-      return builder_.Call(
-          Intrinsic::kMatrixStore,
-          {sums_[m][n], shared_, index(0), slab.LineVectors() + 1, Literal(DType::kBool)});
-    }
-    builder_.Unrolled("y", kQuad, [&](const Expr& y) {
-      const Expr line = builder_.Registers("line", kVector);
-      builder_.PackWords(dtype_, sums_[m][n][y], line);
-      builder_.Assign(shared_[index(y)], line);
-    });
+    const Expr start = n * across / slab.depth * slab.depth;
+    builder_.If(slab.depth < grid_.Side(1) ? Equals(start, first) : Always(),
+                [&] { StoreBlock(slab, sums_[m][n], BlockStart(0, m), BlockStart(1, n) - start); });
+  });
+}
+
+void TileSums::StoreBlock(const Slab& slab, Expr block, const Expr& row, const Expr& column) {
+  const auto index = [&](const Expr& line) { return slab.Index(row + line, column / slab.Run()); };
+  if (grid_.matrices) {
+    const ExprType halves(DType::kF16, kMatrixSide, Form::kMatrix);
+    if (!slab.wide) block = builder_.Let("halves", Invoke(Intrinsic::kMatrixCast, halves, {block}));
+    return builder_.Call(Intrinsic::kMatrixStore,
+                         {block, shared_, index(0), slab.LineVectors() + 1, Literal(DType::kBool)});
+  }
+  builder_.Unrolled("y", kQuad, [&](const Expr& y) {
+    const Expr line = builder_.Registers("line", kVector);
+    builder_.PackWords(dtype_, block[y], line);
+    builder_.Assign(shared_[index(y)], line);
   });
 }
 

@@ -27,6 +27,7 @@ class TileSums {
 
   // Starts the sums at 0. `shared` holds the slabs.
   TileSums(ThreadBuilder& builder, const TileGrid& grid, DType dtype, Expr shared);
+  void Clear();
 
   const Expr& worker() const { return worker_; }
   // A matrix, or an array of a quad by a quad.
@@ -37,10 +38,13 @@ class TileSums {
 
   // Adds block number `k` of the terms in the slabs.
   void Multiply(const std::array<Slab, 2>& slabs, const Expr& k);
+  // Loads all matrices of the first factor, for every later `Multiply`. Its slab is then free.
+  void HoldFirstFactor(const Slab& slab);
   // Multiplies each row by its element of a shared array.
   void ScaleRows(const Expr& factors);
-  // Into a slab of 32-bit elements, with a line for each row.
-  void Store(const Slab& slab);
+  // Into a slab with a line for each row. It takes the columns from `first` on, a multiple of its
+  // own.
+  void Store(const Slab& slab, const Expr& first = 0);
 
  private:
   void ForGrid(int rows, int columns, PairBody body);
@@ -48,8 +52,11 @@ class TileSums {
   Expr BlockIndex(const Slab& slab, int side, const Expr& block, const Expr& k,
                   const Expr& line) const;
   void MultiplyAdd(const Expr& sum, const Expr& a, const Expr& b);
+  Expr NewMatrices(int side, Dims shape);
+  void LoadMatrices(const Expr& matrices, const Slab& slab, int side, const Expr& k);
   void MultiplyMatrices(const std::array<Slab, 2>& slabs, const Expr& k);
   void MultiplyQuads(const std::array<Slab, 2>& slabs, const Expr& k);
+  void StoreBlock(const Slab& slab, Expr block, const Expr& row, const Expr& column);
 
   ThreadBuilder& builder_;
   TileGrid grid_;
@@ -59,6 +66,7 @@ class TileSums {
   // By side: the worker's place in the tile.
   std::array<Expr, 2> place_;
   Expr sums_;
+  Expr held_;
 };
 
 }  // namespace expander

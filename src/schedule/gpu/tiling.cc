@@ -1,7 +1,6 @@
 #include "schedule/gpu/tiling.h"
 
 #include <algorithm>
-#include <span>
 #include <vector>
 
 #include "schedule/gpu/nests.h"
@@ -18,10 +17,14 @@ struct Shape {
   int depth;
 };
 
-// Fewer workgroups leave the largest GPUs partly idle.
+// Fewer leave the largest GPUs partly idle.
 constexpr int64_t kEnoughTiles = 128;
-// The largest first.
-constexpr std::array kMatrixShapes = {Shape{{1, 4}, {8, 2}, 32}, Shape{{2, 2}, {2, 2}, 32}};
+constexpr int64_t kEnoughMatrixTiles = 256;
+// The largest first. Where both factors lie along the sum, a slab takes whole lines of the cache.
+constexpr std::array kMatrixShapes = {Shape{{1, 4}, {8, 2}, 32}, Shape{{2, 2}, {3, 3}, 32},
+                                      Shape{{2, 2}, {2, 2}, 32}};
+constexpr std::array kDeepMatrixShapes = {Shape{{2, 4}, {4, 2}, 64}, kMatrixShapes[1],
+                                          kMatrixShapes[2]};
 constexpr std::array kThreadShapes = {Shape{{16, 16}, {2, 2}, 16}, Shape{{16, 16}, {1, 1}, 16},
                                       Shape{{8, 8}, {1, 1}, 16}};
 
@@ -53,7 +56,10 @@ Tiling::Tiling(const Kernel& kernel, const GpuFeatures& features) : sides(SidesO
     return extent.is_constant() && Mod(extent, kQuad) == 0;
   };
   const auto fills = [&](int side) { return Typical(sides[side].extent) * 2 > grid.Side(side); };
-  for (const Shape& shape : matrices ? std::span<const Shape>(kMatrixShapes) : kThreadShapes) {
+  const bool deep = sides[0].along_depth && sides[1].along_depth;
+  const int64_t enough = matrices ? kEnoughMatrixTiles : kEnoughTiles;
+  for (const Shape& shape :
+       !matrices ? kThreadShapes : (deep ? kDeepMatrixShapes : kMatrixShapes)) {
     grid = {matrices, matrices ? features.subgroup_size : 1, shape.workers, shape.blocks};
     depth = shape.depth;
     workgroups = kernel.CountOf(batch) * Tiles(0) * Tiles(1);
@@ -63,7 +69,7 @@ Tiling::Tiling(const Kernel& kernel, const GpuFeatures& features) : sides(SidesO
     const bool plain = matrices || shape.blocks[0] == 1 ||
                        (whole_runs(sides[0].extent) && whole_runs(sides[1].extent) &&
                         whole_runs(kernel.CountOf(reduced)));
-    if (fits && fills(0) && fills(1) && plain && Typical(workgroups) >= kEnoughTiles) break;
+    if (fits && fills(0) && fills(1) && plain && Typical(workgroups) >= enough) break;
   }
 }
 
