@@ -64,7 +64,7 @@ class ExpandCommand : public Command {
     if (!report_.empty() && ExtensionOf(report_) != ".json" && !report_.starts_with("/dev/")) {
       throw UsageError(Text("--report: ", Quoted(report_), " must end in .json"));
     }
-    const Model model = model_.Load();
+    Model model = model_.Load();
     const Target target = target_.Load();
     // Made first, so that a report that cannot be written costs no old output.
     std::optional<Draft> report;
@@ -81,7 +81,7 @@ class ExpandCommand : public Command {
   }
 
  private:
-  void LowerCheckAndWrite(const Model& model, const Target& target, std::optional<Graph>& result) {
+  void LowerCheckAndWrite(Model& model, const Target& target, std::optional<Graph>& result) {
     const ExpandOptions quiet = OptionsFor(model);
     ExpandOptions verbose = WithReports(quiet);
     findings_.Listen(verbose);
@@ -100,11 +100,13 @@ class ExpandCommand : public Command {
     }
     if (explain_ && passes_.empty() && format_ == ".xir") ExplainFusion(*result, target, verbose);
     if (check_) CheckExpansion(model, {&*result}, inputs_);
+    const Length length = stats_ ? Length::kFull : Length::kShort;
+    const std::string statistics =
+        stats_ || !output_.empty() ? StatisticsText(model.graph, *result, length) : "";
+    // Writing would otherwise be the peak of memory.
+    if (report_.empty()) model.graph = {};
     Write(*result);
-    if (stats_ || !output_.empty()) {
-      fmt::print(stderr, "{}",
-                 StatisticsText(model.graph, *result, stats_ ? Length::kFull : Length::kShort));
-    }
+    fmt::print(stderr, "{}", statistics);
     if (stats_) fmt::print(stderr, "expanded in {:.1f} ms\n", time.count());
   }
 

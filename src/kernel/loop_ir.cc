@@ -19,16 +19,19 @@ std::optional<int64_t> NumberOf(const Expr& value) {
 }  // namespace
 
 std::string_view NameOf(Intrinsic intrinsic) {
-  static constexpr auto kNames = std::to_array<std::string_view>(
-      {"first_item",        "end_item",        "group",        "tid",
-       "address",           "splat",           "ramp",         "lane_mask",
-       "reduce_lanes",      "transpose",       "masked_load",  "masked_load_even",
-       "masked_store",      "streaming_store", "store_fence",  "prefetch",
-       "prefetch_to_write", "round_to_f16",    "pack_halves",  "low_half",
-       "high_half",         "divide_tame",     "multiply_add", "rarely",
-       "look_up",           "splat_bytes",     "dot_bytes",    "matrix_load",
-       "matrix_store",      "matrix_scale",    "matrix_cast",  "shuffle_xor",
-       "sync_group",        "sync_subgroup",   "report_fault"});
+  static constexpr auto kNames =
+      std::to_array<std::string_view>({"first_item",   "end_item",          "group",
+                                       "tid",          "address",           "splat",
+                                       "ramp",         "lane_mask",         "reduce_lanes",
+                                       "transpose",    "masked_load",       "masked_load_even",
+                                       "masked_store", "streaming_store",   "store_fence",
+                                       "prefetch",     "prefetch_to_write", "prefetch_stream",
+                                       "round_to_f16", "pack_halves",       "low_half",
+                                       "high_half",    "divide_tame",       "multiply_add",
+                                       "rarely",       "look_up",           "splat_bytes",
+                                       "dot_bytes",    "matrix_load",       "matrix_store",
+                                       "matrix_scale", "matrix_cast",       "shuffle_xor",
+                                       "sync_group",   "sync_subgroup",     "report_fault"});
   static_assert(kNames.size() == static_cast<size_t>(Intrinsic::kReportFault) + 1);
   return kNames[static_cast<size_t>(intrinsic)];
 }

@@ -74,6 +74,7 @@ enum class Intrinsic {
   kStoreFence,       // ()
   kPrefetch,         // (element), which need not exist
   kPrefetchToWrite,  // The same.
+  kPrefetchStream,   // (element): asks for one later line, of a long array that is read in order
   kRoundToHalf,      // (f32)
   kPackHalves,       // (f32, f32), as the two f16 of a u32
   kLowHalf,          // (u32), as an f32

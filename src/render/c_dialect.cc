@@ -73,6 +73,8 @@ class CDialect final : public CArithmetic {
         return Text("__builtin_prefetch(&", x[0], ", 0, 2)");
       case Intrinsic::kPrefetchToWrite:
         return Text("__builtin_prefetch(&", x[0], ", 1, 3)");
+      case Intrinsic::kPrefetchStream:
+        return PrefetchStream({"&" + x[0]});
       case Intrinsic::kRoundToHalf: {
         const std::string half = Apply({MetaOp::Cast, DType::kF16, type.dtype, x, type.lanes});
         return Apply({MetaOp::Cast, type.dtype, DType::kF16, {half}, type.lanes});
@@ -202,6 +204,16 @@ class CDialect final : public CArithmetic {
 
   // As an instruction, so that the compiler does not keep the bytes for a later use in a register
   // that the sums need.
+  // A core reads memory much faster from several pages at once. So the lines of the next 32 KiB are
+  // asked for in another order, which goes round its eight pages.
+  std::string PrefetchStream(const Texts& operands) {
+    return Function("void", "prefetch_stream", operands, [] {
+      return "(const void* p) {\n  u64 a = (u64)p + 32768;\n"
+             "  __builtin_prefetch((char*)((a & ~32767) | (a & 0x1c0) << 6 | (a & 0x7e00) >> "
+             "3));\n}";
+    });
+  }
+
   std::string SplatBytes(const ExprType& type, const Texts& operands) {
     return Function(Type(type), "splat_bytes_" + Type(type), operands, [&] {
       const std::string word = Text("*(const ", Unaligned(type.dtype), "*)p");

@@ -100,8 +100,8 @@ TEST_P(CpuScheduleThreads, Convolutions) {
 
 TEST_P(CpuScheduleThreads, OverlappingWindows) {
   const auto conv = [](int groups, int pad) {
-    return Text("%c = Conv(%x, %w) {pads_before = [", pad, ", ", pad, "], pads_after = [", pad,
-                ", 1], groups = ", groups, "} %y = Relu(%c)");
+    return Text("%c = Conv(%x, %w) {strides = [1, 1], dilations = [1, 1], pads_before = [", pad,
+                ", ", pad, "], pads_after = [", pad, ", 1], groups = ", groups, "} %y = Relu(%c)");
   };
   ExpectAgreement("%x: f32[1, 24, 9, 13], %w: f32[24, 1, 7, 7]", conv(24, 3), 1e-4);
   ExpectAgreement("%x: f32[2, 300, 3, n], %w: f32[300, 1, 2, 5]", conv(300, 2), 1e-4);

@@ -137,6 +137,13 @@ class Strips {
     builder_.Bind(id, builder_.Let(Text("v", id), total));
   }
 
+  // Whether it is a factor of a product, far larger than the caches, whose rows follow each other.
+  bool IsLongStream(const Instr& access, const SymInt& row) const {
+    return kernel_.FindDot() >= 0 && access.kind == Kind::kLoad && plan_.LanesCombine() &&
+           StrideOf(access.offset, row) == plan_.lane->extent &&
+           kernel_.CountOf(access.axes).min() >= 1 << 20;
+  }
+
   // Fetches what no hardware prefetcher would in time.
   void PrefetchAhead(size_t number, int copies) {
     const std::vector<Phase>& phases = plan_.phases;
@@ -149,6 +156,10 @@ class Strips {
         const Instr& access = kernel_[id];
         if (access.kind != kind || access.gathers() || !access.offset.Uses(index) ||
             StrideOf(access.offset, lane.index) != 1) {
+          continue;
+        }
+        if (IsLongStream(access, index)) {
+          builder_.PrefetchStream(builder_.ElementOf(access, access.offset), width);
           continue;
         }
         builder_.Prefetch(

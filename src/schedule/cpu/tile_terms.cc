@@ -10,8 +10,8 @@ namespace expander {
 namespace {
 
 constexpr int kCacheLine = 64;
-// How far ahead of their use codes are fetched, in bytes.
-constexpr int kCodesAhead = 4096;
+// How far ahead of their use scales are fetched, in bytes.
+constexpr int kScalesAhead = 2048;
 // So many multiply-adds overlap.
 constexpr int kChains = 8;
 // A loop over no more terms is unrolled.
@@ -81,8 +81,11 @@ std::vector<Expr> TileTerms::LoadLine(const Expr& panel) {
   return line;
 }
 
-void TileTerms::FetchNextBlock() {
+// A low tile does too little with a line to hide the wait for it.
+void TileTerms::FetchAhead(const Expr& panel, const Tile& tile) {
   if (!ahead_.defined()) return;
+  if (tile.rows.size() <= 2 && panels_.form != Panels::Form::kCodes)
+    return builder_.PrefetchStream(panel[0], int64_t{vectors_} * lanes_);
   builder_.Advance(ahead_, pace_);
   builder_.Call(Intrinsic::kPrefetch, {ahead_[0]});
 }
@@ -122,8 +125,8 @@ void TileTerms::AddValues(const Expr& values, const Tile& tile) {
   const bool is_short = depth_.size() > 1 && run <= kShortRun && tile.sums.size() <= kChains;
   ForEachRun([&](const Expr& begin, const Expr& end) {
     builder_.For(depth_.back().index, {begin, end, 1, is_short ? static_cast<int>(run) : 0}, [&] {
+      FetchAhead(panel, tile);
       const std::vector<Expr> ys = LoadLine(panel);
-      FetchNextBlock();
       Accumulate(tile, ys);
     });
   });
@@ -138,8 +141,8 @@ void TileTerms::AddBytes(const Tile& tile) {
   ForEachRun([&](const Expr& begin, const Expr& end) {
     const Expr alarms = risks.defined() ? FindAlarms(tile, risks, begin, end) : Expr();
     builder_.For(index, {begin, end, panels_.fields}, [&] {
+      FetchAhead(panel, tile);
       const std::vector<Expr> ys = LoadLine(panel);
-      FetchNextBlock();
       if (alarms.defined())
         Defuse(tile, ys,
                Invoke(Intrinsic::kSplatBytes, DType::kI32, {alarms[Expr(index) - begin]}));
@@ -210,7 +213,7 @@ TileTerms::Known TileTerms::RunInvariants() {
       const Expr first = InPanel(instr, instr.offset).Moved(v * lanes_);
       known[v][id] = builder_.Let("shared", Converted(builder_.VectorAt(first), instr.dtype));
       if (v * lanes_ * first->type.bytes() % kCacheLine == 0)
-        builder_.Call(Intrinsic::kPrefetch, {first.Moved(kCodesAhead / 2 / first->type.bytes())});
+        builder_.Call(Intrinsic::kPrefetch, {first.Moved(kScalesAhead / first->type.bytes())});
     }
   }
   return known;
@@ -250,11 +253,9 @@ Expr TileTerms::FieldOf(const Expr& element, int field) const {
 void TileTerms::DecodeRun(const Expr& panel, InstrId value, const Known& invariants,
                           const Expr& begin, const Expr& end, int terms, TermBody body) {
   const int fields = panels_.fields;
-  const int bytes = panel->type.bytes();
   const std::optional<Table> table = TableFor(value);
   builder_.For("term", {begin, end, terms}, [&](const Expr& first) {
-    for (int at = 0; at < terms / fields * vectors_ * lanes_ * bytes; at += kCacheLine)
-      builder_.Call(Intrinsic::kPrefetch, {panel[(kCodesAhead + at) / bytes]});
+    builder_.PrefetchStream(panel[0], terms / fields * vectors_ * lanes_);
     std::vector<Expr> line;
     for (int copy = 0; copy < terms; ++copy) {
       if (copy % fields == 0) {

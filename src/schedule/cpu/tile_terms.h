@@ -54,7 +54,7 @@ class TileTerms {
   Expr DepthOffset();
   void ForEachRun(RunBody body);
   std::vector<Expr> LoadLine(const Expr& panel);
-  void FetchNextBlock();
+  void FetchAhead(const Expr& panel, const Tile& tile);
   void Accumulate(const Tile& tile, const std::vector<Expr>& ys);
 
   void AddValues(const Expr& values, const Tile& tile);

@@ -63,6 +63,11 @@ void VectorBuilder::Prefetch(const Instr& access, const SymInt& offset, int64_t 
   });
 }
 
+void VectorBuilder::PrefetchStream(const Expr& first, int64_t count) {
+  for (int64_t ahead = 0; ahead < count; ahead += 64 / first->type.bytes())
+    Call(Intrinsic::kPrefetchStream, {first.Moved(ahead)});
+}
+
 // The layers of a quantised model differ only in their scales and zero points. Those are not known
 // apart from other numbers here, but a formula's mostly go into an Fma or a clamp.
 void VectorBuilder::PassScalesAsArguments() {

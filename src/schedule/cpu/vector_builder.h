@@ -56,6 +56,9 @@ class VectorBuilder : public BodyBuilder {
   void StreamLargeResults();
   // Asks for `count` elements of the buffer of a load or store, which need not exist.
   void Prefetch(const Instr& access, const SymInt& offset, int64_t count);
+  // For a long array that is read once, in order, and at this step `count` elements from `first`
+  // on.
+  void PrefetchStream(const Expr& first, int64_t count);
 
   // Computes the scalars that `roots` need, then the vectors in a loop over `range`. A reduction
   // among them takes a step: in its place if it is a vector, else in its totals.
