@@ -64,8 +64,9 @@ void ModelFlags::Declare(Options& options) {
 }
 
 Model ModelFlags::Load(std::vector<std::string> inputs) const {
-  Model model{.path = path_,
-              .bindings = {.dims = dims_.Sizes(), .seed = static_cast<uint64_t>(seed_)}};
+  Model model{path_};
+  model.bindings.dims = dims_.Sizes();
+  model.bindings.seed = static_cast<uint64_t>(seed_);
   inputs.insert(inputs.end(), constants_.begin(), constants_.end());
   model.graph = WithGivenDefaults(LoadGraph(path_), inputs);
   for (const std::string& shape : shapes_) FixShape(shape, model.graph, model.bindings);
@@ -78,7 +79,10 @@ Model ModelFlags::LoadToRun(const BackendFlags& backend, const std::vector<std::
   if (!IsPlanFile(path_)) return Load(inputs);
   if (!constants_.empty() || seed_ != 0)
     throw UsageError("a plan is compiled already; give --const and --seed to expander compile");
-  Model model{.path = path_, .bindings = {.dims = dims_.Sizes()}, .plan = backend.LoadPlan(path_)};
+  // In steps, since GCC 12 destroys a nested aggregate twice if a later initialiser throws.
+  Model model{path_};
+  model.bindings.dims = dims_.Sizes();
+  model.plan = backend.LoadPlan(path_);
   model.graph = SignatureOf(model.plan->info(), all_states ? std::nullopt : std::optional(inputs));
   for (const std::string& shape : shapes_) FixShape(shape, model.graph, model.bindings);
   return model;

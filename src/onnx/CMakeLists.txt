@@ -8,4 +8,9 @@ endif()
 expander_find_dependency(ONNX CONFIG)
 
 expander_library(onnx onnx)
-target_link_libraries(expander_onnx PUBLIC expander::core PRIVATE onnx_proto)
+# Newer releases put their targets in a namespace.
+set(onnx_proto onnx_proto)
+if(TARGET ONNX::onnx_proto)
+  set(onnx_proto ONNX::onnx_proto)
+endif()
+target_link_libraries(expander_onnx PUBLIC expander::core PRIVATE ${onnx_proto} protobuf::libprotobuf)

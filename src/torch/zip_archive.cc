@@ -9,8 +9,8 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "expander/error.h"
-#include "llvm/ADT/ScopeExit.h"
 #include "support/foreign_files.h"
 #include "support/strings.h"
 
@@ -103,7 +103,7 @@ struct ZipArchive::Unzipper {
     RequireIntact(unzGoToFilePos64(zip.get(), &entry.place) == UNZ_OK &&
                       unzOpenCurrentFile(zip.get()) == UNZ_OK,
                   name, "cannot be opened");
-    const auto closer = llvm::make_scope_exit([&] { unzCloseCurrentFile(zip.get()); });
+    const auto closer = absl::MakeCleanup([&] { unzCloseCurrentFile(zip.get()); });
     if (info.compression_method != 0) return Inflate(name);
     const uint64_t start = unzGetCurrentFileZStreamPos64(zip.get());
     RequireIntact(start <= file.bytes.size() && info.uncompressed_size <= file.bytes.size() - start,
