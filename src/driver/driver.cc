@@ -56,24 +56,22 @@ class HostCall {
 
   // Turns the host's nodes and regions into the tracer's. Returns the operands and size sources.
   NodePtrList Enter(Call& call, const Driver::CallOptions& options) {
-    NodePtrList given = std::move(call.operands);
-    const size_t num_operands = given.size();
-    given.insert(given.end(), options.size_sources.begin(), options.size_sources.end());
-    NodePtrList inputs = Import(given);
-    call.operands.assign(inputs.begin(), inputs.begin() + static_cast<ptrdiff_t>(num_operands));
+    NodePtrList inputs = Import(call.operands);
+    call.operands = inputs;
+    for (NodePtr& source : Import(options.size_sources)) inputs.push_back(std::move(source));
     ForEachSymbolicSize(call.attrs,
                         [&](const SymInt& size) { tracer_.symbols().Declare(size, {}); });
     for (auto& [name, attr] : call.attrs) {
       if (IsRegion(attr)) attr = Joined(attr.as<Region>());
     }
     call.result_types.resize(options.num_results);
-    call.provenance = std::make_shared<Provenance>(call.op);
     return inputs;
   }
 
   // A call from inside a region's body adds to the open trace.
   NodePtrList ExpandInRegion(Call call, const Driver::CallOptions& options) {
     try {
+      call.provenance = std::make_shared<Provenance>(call.op);
       Enter(call, options);
       return TraceSourceOp(tracer_, std::move(call));
     } catch (...) {
@@ -150,6 +148,9 @@ class Driver::Impl {
 
   NodePtrList Expand(Call call, const CallOptions& options) {
     if (open_ != nullptr) return open_->ExpandInRegion(std::move(call), options);
+    std::shared_ptr<const Provenance>& source = sources_[call.op];
+    if (!source) source = std::make_shared<Provenance>(call.op);
+    call.provenance = source;
     HostCall host_call(target_, sizes_, open_);
     Tracer& tracer = host_call.tracer();
     const NodePtrList inputs = host_call.Enter(call, options);
@@ -180,6 +181,8 @@ class Driver::Impl {
   Target target_;
   TemplateCache templates_;
   KnownSizes sizes_;
+  // By op. A template that meets the same one again keeps its provenances.
+  absl::flat_hash_map<std::string, std::shared_ptr<const Provenance>> sources_;
   // The call one of whose regions is being traced.
   HostCall* open_ = nullptr;
 };

@@ -104,10 +104,7 @@ std::optional<ExpansionTemplate> ExpansionTemplate::Record(std::span<const Step>
   return Recorder(inputs, source).Run(steps, results);
 }
 
-NodePtrList ExpansionTemplate::Instantiate(const NodePtrList& inputs,
-                                           const std::shared_ptr<const Provenance>& source,
-                                           Emitter& tracer, Emitter& host) {
-  const llvm::SaveAndRestore busy(busy_, true);
+void ExpansionTemplate::SetSource(const std::shared_ptr<const Provenance>& source) {
   std::vector<std::shared_ptr<const Provenance>> links(links_.size());
   links.front() = source;
   for (size_t i = 1; i < links.size(); ++i) {
@@ -115,7 +112,15 @@ NodePtrList ExpansionTemplate::Instantiate(const NodePtrList& inputs,
     links[i] =
         link.fixed ? link.fixed : std::make_shared<Provenance>(link.step, links[link.parent]);
   }
+  for (Op& op : ops_) op.call.provenance = links[op.link];
+  source_ = source;
+}
 
+NodePtrList ExpansionTemplate::Instantiate(const NodePtrList& inputs,
+                                           const std::shared_ptr<const Provenance>& source,
+                                           Emitter& tracer, Emitter& host) {
+  const llvm::SaveAndRestore busy(busy_, true);
+  if (source != source_) SetSource(source);
   NodePtrList values(slots_.size());
   const auto value_in = [&](size_t i) {
     if (!values[i]) {
@@ -129,7 +134,6 @@ NodePtrList ExpansionTemplate::Instantiate(const NodePtrList& inputs,
     // The template keeps none of the host's nodes, also when the host throws.
     const auto release = absl::MakeCleanup([&] { std::ranges::fill(op.call.operands, NodePtr()); });
     std::ranges::transform(op.operands, op.call.operands.begin(), value_in);
-    op.call.provenance = links[op.link];
     NodePtrList made = host.EmitCall(op.call);
     RequireHostNodes(made, op.call.result_types.size());
     for (size_t i = 0; i < op.call.result_types.size(); ++i)

@@ -64,6 +64,10 @@ class ExpansionTemplate {
     Facts facts = 0;
   };
 
+  void SetSource(const std::shared_ptr<const Provenance>& source);
+
+  // The one to which the provenances of the ops lead at present.
+  std::shared_ptr<const Provenance> source_;
   std::vector<Slot> slots_;
   std::vector<Link> links_;
   std::vector<Op> ops_;

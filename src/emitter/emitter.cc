@@ -153,7 +153,14 @@ NodePtrList Emitter::EmitCall(const Call& call) {
   const MetaOpInfo& info = InfoOf(*op);
   Require(info.op_class != OpClass::kControlFlow, call.op, " needs an emitter with an EmitCall");
 
+  const auto emit = [&](const NodePtrList& args) {
+    NodePtrList results(1);
+    const llvm::SaveAndRestore current(current_call_, &call);
+    results[0] = call.result_types.empty() ? Forward(*op, call, args, {}) : EmitOp(*op, args, {});
+    return results;
+  };
   const size_t count = OperandCount(info, call);
+  if (info.params.empty() && count == call.operands.size()) return emit(call.operands);
   NodePtrList args;
   args.reserve(count + info.params.size() + 1);
   args.assign(call.operands.begin(), call.operands.begin() + static_cast<ptrdiff_t>(count));
@@ -168,9 +175,7 @@ NodePtrList Emitter::EmitCall(const Call& call) {
     }
   }
   if (op == MetaOp::ReduceSum) args.push_back(EmitValue(false));  // skip_mode
-  if (call.result_types.empty()) return {Forward(*op, call, args, {})};
-  const llvm::SaveAndRestore current(current_call_, &call);
-  return {EmitOp(*op, args, {})};
+  return emit(args);
 }
 
 NodePtr Emitter::Forward(MetaOp op, Call call, const NodePtrList& args, const NodePtrDict& kargs) {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <unordered_map>
 
+#include "absl/container/flat_hash_map.h"
 #include "expander/error.h"
 #include "ir/type_rules.h"
 #include "support/limits.h"
@@ -167,7 +167,7 @@ const MetaOpInfo& InfoOf(MetaOp op) {
 
 std::optional<MetaOp> MetaOpNamed(std::string_view name) {
   static const auto* const by_name = [] {
-    auto* map = new std::unordered_map<std::string_view, MetaOp>;
+    auto* map = new absl::flat_hash_map<std::string_view, MetaOp>;
     for (const std::string_view each : MetaOpNames::kAll) {
       map->emplace(each, static_cast<MetaOp>(map->size()));
     }

@@ -106,11 +106,21 @@ const std::string& SymInt::name() const {
 std::vector<SymInt> SymInt::symbols() const {
   if (kind() == Kind::kSymbol) return {*this};
   std::vector<SymInt> symbols;
-  for (const SymInt& operand : operands()) {
-    for (SymInt& symbol : operand.symbols()) {
-      if (std::ranges::count(symbols, symbol) == 0) symbols.push_back(std::move(symbol));
+  const auto collect = [&](const auto& self, const SymInt& size) -> void {
+    if (!size.terms_) return;
+    for (const Term& term : size.terms_->list) {
+      for (const AtomPtr& atom : term.factors) {
+        const auto is_it = [&](const SymInt& known) { return known.name() == atom->name; };
+        if (atom->kind != Kind::kSymbol) {
+          self(self, atom->a);
+          self(self, atom->b);
+        } else if (std::ranges::none_of(symbols, is_it)) {
+          symbols.push_back(Polynomial::Of(atom));
+        }
+      }
     }
-  }
+  };
+  collect(collect, *this);
   return symbols;
 }
 

@@ -116,7 +116,9 @@ bool DropBroadcast(Rewriter& r, const Operation& node) {
 bool RespellSizes(Rewriter& r, const Operation& node) {
   const std::optional<MetaOp> op = r.Hint(node.results.front());
   const auto is_computed = [&](ValueId id) { return r.Hint(id) == Sizes; };
-  if (!op || InfoOf(*op).op_class == OpClass::kElementwise ||
+  // A form has already chosen the spelling of what it made.
+  const bool is_made = node.provenance && node.provenance->parent;
+  if (!op || is_made || InfoOf(*op).op_class == OpClass::kElementwise ||
       std::ranges::none_of(node.operands, is_computed)) {
     return false;
   }
