@@ -103,7 +103,6 @@ int Main(int argc, char** argv) {
   for (const auto& [name, entry] : Commands()) {
     CLI::App& parser = *app.add_subcommand(name, entry.summary);
     parser.allow_extras();
-    parser.footer("Examples:\n" + entry.command->Examples());
     Options options;
     entry.command->Declare(options);
     options.push_back({"--plugin", "LIB", &plugins, "Load a shared library of expanders"});
@@ -119,7 +118,11 @@ int Main(int argc, char** argv) {
     RefuseStrayWords(chosen);
     return RunCommand(*Commands().at(chosen.get_name()).command, plugins) ? kDone : kFailed;
   } catch (const CLI::Success& help_or_version) {
-    return app.exit(help_or_version);
+    app.exit(help_or_version);
+    // Not as a footer, whose lines newer versions of CLI11 fill and break.
+    for (const CLI::App* chosen : app.get_subcommands())
+      std::cout << "Examples:\n" << Commands().at(chosen->get_name()).command->Examples() << '\n';
+    return kDone;
   } catch (const CLI::ParseError& error) {
     return ReportBadUsage(app, error.what());
   } catch (const UsageError& error) {

@@ -84,7 +84,8 @@ struct ZipArchive::Unzipper {
 
   void ListEntries() {
     int status = unzGoToFirstFile(zip.get());
-    std::string name(UINT16_MAX + 1, '\0');
+    // No longer, since minizip-ng takes the length as 16 bits.
+    std::string name(UINT16_MAX, '\0');
     for (; status == UNZ_OK; status = unzGoToNextFile(zip.get())) {
       Entry entry{};
       status = unzGetCurrentFileInfo64(zip.get(), &entry.info, name.data(), name.size(), nullptr, 0,
@@ -95,6 +96,11 @@ struct ZipArchive::Unzipper {
     }
     // With 65,535 entries minizip does not count, and reads on until it fails.
     Require(status == UNZ_END_OF_LIST_OF_FILE || entries.size() == UINT16_MAX, kNoDirectory);
+    // In a file that is cut short, the list that is found may be that of an archive inside it.
+    constexpr size_t kFirstName = 30;
+    const std::string_view first = file.bytes.substr(std::min(kFirstName, file.bytes.size()));
+    const auto is_first = [&](const auto& entry) { return first.starts_with(entry.first); };
+    Require(entries.empty() || std::ranges::any_of(entries, is_first), kNoDirectory);
   }
 
   FileBytes Extract(const std::string& name, const Entry& entry) const {
