@@ -67,6 +67,30 @@ def test_one_compilation_serves_other_sizes(name):
         check(example.module, fast, *example.inputs(6))
 
 
+@pytest.mark.parametrize("norm_first", [False, True])
+@pytest.mark.parametrize("masks", ["", "padding", "padding causal"])
+def test_the_fused_layers_that_inference_calls(norm_first, masks):
+    activation = "relu" if norm_first else "gelu"
+    layer = nn.TransformerEncoderLayer(
+        16, 4, 32, activation=activation, batch_first=True, norm_first=norm_first
+    ).eval()
+    x = torch.randn(2, 5, 16)
+    padding = torch.arange(5) >= torch.tensor([[5], [3]]) if "padding" in masks else None
+    causal = torch.ones(5, 5, dtype=torch.bool).triu(1) if "causal" in masks else None
+
+    def both(x):
+        attend = layer.self_attn
+        return [
+            layer(x, causal, padding),
+            *attend(x, x, x, padding, attn_mask=causal, average_attn_weights=norm_first),
+            attend(x, x, x, need_weights=False)[0],
+        ]
+
+    with torch.no_grad():
+        for found, expected in zip(compiled(both)(x), both(x), strict=True):
+            assert_close(found, expected)
+
+
 def test_no_arithmetic_runs_in_pytorch():
     fast = compiled(nn.Sequential(nn.Linear(4, 8), nn.GELU(), nn.LayerNorm(8)))
     x, upstream = leaf(3, 4), torch.ones(3, 8)
