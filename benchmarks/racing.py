@@ -9,7 +9,7 @@ import os
 import re
 import statistics
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -45,7 +45,7 @@ def median_time(work: Work) -> float:
     return statistics.median(times_of(work))
 
 
-def least_of_rounds(timers: dict[str, Callable[[], float]], rounds: int, pause: float) -> Row:
+def least_of_rounds(timers: Mapping[str, Callable[[], float]], rounds: int, pause: float) -> Row:
     best = dict.fromkeys(timers, math.inf)
     for _ in range(rounds):
         for name, timer in timers.items():
@@ -54,10 +54,10 @@ def least_of_rounds(timers: dict[str, Callable[[], float]], rounds: int, pause: 
     return best
 
 
-def take_turns(sides: dict[str, Work], rounds: int) -> Row:
+def take_turns(sides: Mapping[str, Work], rounds: int) -> Row:
     """Microseconds for each side."""
     timers = {name: partial(median_time, work) for name, work in sides.items()}
-    return least_of_rounds({**timers}, rounds, SECONDS_OF_SPINNING)
+    return least_of_rounds(timers, rounds, SECONDS_OF_SPINNING)
 
 
 def race(job: Job, threads: int, peers: dict[str, Work], rounds: int) -> Row:

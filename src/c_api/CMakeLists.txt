@@ -29,6 +29,8 @@ if(APPLE)
                                            "-framework CoreGraphics")
 else()
   target_link_options(expander_c PRIVATE LINKER:--gc-sections LINKER:--as-needed
-                      LINKER:--version-script,${CMAKE_CURRENT_SOURCE_DIR}/exports.map
-                      $<$<NOT:$<BOOL:${EXPANDER_SANITIZE}>>:LINKER:--no-undefined>)
+                      LINKER:--version-script,${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  if(NOT EXPANDER_SANITIZE)
+    target_link_options(expander_c PRIVATE LINKER:--no-undefined)
+  endif()
 endif()

@@ -21,8 +21,9 @@ TEST(ArgSort, FindsTheStartOfAStableSort) {
   for (const bool descending : {false, true}) {
     std::vector<int64_t> sorted(kCount);
     std::iota(sorted.begin(), sorted.end(), 0);
-    std::ranges::stable_sort(
-        sorted, [&](int64_t a, int64_t b) { return descending ? less(b, a) : less(a, b); });
+    std::ranges::sort(sorted, [&](int64_t a, int64_t b) {
+      return less(a, b) == less(b, a) ? a < b : less(a, b) != descending;
+    });
     for (const int64_t needed : {0, 1, 2, 5, 50, 332, 333}) {
       std::vector<int64_t> expected = sorted;
       std::fill(expected.begin() + needed, expected.end(), 0);
