@@ -31,6 +31,10 @@ endif()
 if(TARGET expander::c)
   add_executable(run_plan run_plan.c)
   target_link_libraries(run_plan PRIVATE expander::c)
+  if(EXPANDER_SANITIZE)
+    # An instrumented library needs the C++ part of the sanitizers' runtime.
+    set_target_properties(run_plan PROPERTIES LINKER_LANGUAGE CXX)
+  endif()
 endif()
 if(TARGET expander::c AND TARGET expander::cli)
   add_test(NAME compile_plan COMMAND expander::cli compile ${CMAKE_CURRENT_SOURCE_DIR}/softmax.xir

@@ -92,6 +92,7 @@ const std::vector<PatternPtr>& PatternsOf(const Spelling& spelling, const std::s
     types.reserve(call.operands.size());
     for (const NodePtr& operand : call.operands) types.push_back(operand->type());
     if (PatternPtr pattern = TracePattern(spelling, types, call.attrs, processor)) {
+      pattern->terms->ReadAll();
       entry->second.push_back(std::move(pattern));
     }
   }

@@ -128,4 +128,10 @@ const std::vector<Combination>& Terms::Readings(ValueId id, Arithmetic kind) con
   return entry->second;
 }
 
+void Terms::ReadAll() const {
+  for (ValueId id = 0; id < std::ssize(graph_.values); ++id) {
+    for (const Arithmetic kind : {Arithmetic::kSum, Arithmetic::kProduct}) Readings(id, kind);
+  }
+}
+
 }  // namespace expander

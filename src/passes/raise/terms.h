@@ -42,6 +42,8 @@ class Terms {
   // The value as a sum or a product, for each choice of how far to open it up. The furthest is
   // first.
   const std::vector<Combination>& Readings(ValueId id, Arithmetic kind) const;
+  // Readings are worked out on first use. After this, threads may share the object.
+  void ReadAll() const;
 
  private:
   std::optional<double> NumberOf(ValueId id) const;
