@@ -41,8 +41,8 @@ need_formulae() {
 }
 
 # Puts Apple's metal-cpp headers, which ship in MLX's wheel, into $METAL_CPP.
-METAL_CPP="$EXPANDER_BUILD_DIR/metal-cpp/mlx/include/metal_cpp"
 need_metal_cpp() {
+  METAL_CPP="$EXPANDER_BUILD_DIR/metal-cpp/mlx/include/metal_cpp"
   [[ -d $METAL_CPP ]] ||
     python3 -m pip install --quiet --no-deps --only-binary :all: --platform macosx_14_0_arm64 \
       --python-version 3.11 --target "$EXPANDER_BUILD_DIR/metal-cpp" mlx-metal==0.32.5

@@ -32,7 +32,10 @@ struct Function {
 
 // An infinity stands for a number so large that every function here has reached its limit, while
 // x^3 e^-x is still a product of a finite number and 0.
-inline Real Tame(Real x) { return std::clamp(x, -1e1000L, 1e1000L); }
+inline Real Tame(Real x) {
+  const Real large = std::ldexp(Real{1}, std::numeric_limits<Real>::max_exponent / 5);
+  return std::clamp(x, -large, large);
+}
 inline Real Sigmoid(Real x) { return 1 / (1 + std::exp(-x)); }
 inline Real Softplus(Real x) { return x > 100 ? x : std::log1p(std::exp(x)); }
 inline Real Phi(Real x) { return std::erfc(-x / std::numbers::sqrt2_v<Real>) / 2; }

@@ -1,5 +1,7 @@
 #include "testing/files.h"
 
+#include <unistd.h>
+
 #include <cstdlib>
 #include <filesystem>
 #include <system_error>

@@ -25,7 +25,7 @@ REG_ATEN("permute(Tensor self, int[] dims)").SetBody(ATEN_BODY(ib) {
 REG_ATEN("expand(Tensor self, SymInt[] size, *, bool implicit=False)").SetBody(ATEN_BODY(ib) {
   const auto& x = ib->self();
   auto shape = ib->attr<Dims>("size");
-  for (int64_t axis = -std::min(x->rank(), std::ssize(shape)); axis < 0; ++axis) {
+  for (int64_t axis = -std::min<int64_t>(x->rank(), std::ssize(shape)); axis < 0; ++axis) {
     SymInt& size = shape.end()[axis];
     if (size.min() < 0) size = Choose(IsEqual(size, -1), x->dim(axis), size);
   }

@@ -56,7 +56,7 @@ bool SpansOnlyRow(const IrBuilder* ib, size_t i, int64_t row_rank) {
 NodePtr RowParameter(const IrBuilder* ib, size_t i, const Dims& row) {
   if (!ib->has_input(i)) return nullptr;
   const auto& parameter = ib->input(i);
-  const int64_t rank = std::min(parameter->rank(), std::ssize(row));
+  const int64_t rank = std::min<int64_t>(parameter->rank(), std::ssize(row));
   const Dims own(parameter->shape().end() - rank, parameter->shape().end());
   return Flattened(ib, ib->BroadcastTo(ib->Reshape(parameter, own), row));
 }
