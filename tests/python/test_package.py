@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 import threading
-import time
 
 import expander
 import ml_dtypes
@@ -198,19 +197,27 @@ def test_each_output_is_the_callers_own(backend):
 def test_other_threads_go_on_during_a_run():
     product = graph("(%a: f32[n, n]) { %y = MatMul(%a, %a) return %y }")
     run = expander.compile(product, "interp")
-    worker = threading.Thread(target=run, args=[np.ones((96, 96), np.float32)])
+    x = np.ones((32, 32), np.float32)
+    events = []
+
+    def work():
+        for _ in range(100_000):  # Only a GIL that is never given up lets this run out.
+            run(x)
+            if events:
+                break
+        events.append("worker")
+
+    worker = threading.Thread(target=work)
     interval = sys.getswitchinterval()
     # Now the worker gives the GIL up only where it means to.
     sys.setswitchinterval(1000)
     try:
         worker.start()
-        turns = 0
-        while worker.is_alive():
-            turns += 1
-            time.sleep(1e-4)
+        events.append("main")
+        worker.join()
     finally:
         sys.setswitchinterval(interval)
-    assert turns > 2
+    assert events == ["main", "worker"]
 
 
 def test_the_program_runs_as_a_module():
