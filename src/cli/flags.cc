@@ -63,9 +63,15 @@ void ModelFlags::Declare(Options& options) {
   options.push_back({"--seed", "N", &seed_, "Of random ops, and of the values that audit draws"});
 }
 
-Model ModelFlags::Load(std::vector<std::string> inputs) const {
+// In steps, since GCC 12 destroys a nested aggregate twice if a later initialiser throws.
+Model ModelFlags::Unloaded() const {
   Model model{path_};
   model.bindings.dims = dims_.Sizes();
+  return model;
+}
+
+Model ModelFlags::Load(std::vector<std::string> inputs) const {
+  Model model = Unloaded();
   model.bindings.seed = static_cast<uint64_t>(seed_);
   inputs.insert(inputs.end(), constants_.begin(), constants_.end());
   model.graph = WithGivenDefaults(LoadGraph(path_), inputs);
@@ -79,9 +85,7 @@ Model ModelFlags::LoadToRun(const BackendFlags& backend, const std::vector<std::
   if (!IsPlanFile(path_)) return Load(inputs);
   if (!constants_.empty() || seed_ != 0)
     throw UsageError("a plan is compiled already; give --const and --seed to expander compile");
-  // In steps, since GCC 12 destroys a nested aggregate twice if a later initialiser throws.
-  Model model{path_};
-  model.bindings.dims = dims_.Sizes();
+  Model model = Unloaded();
   model.plan = backend.LoadPlan(path_);
   model.graph = SignatureOf(model.plan->info(), all_states ? std::nullopt : std::optional(inputs));
   for (const std::string& shape : shapes_) FixShape(shape, model.graph, model.bindings);

@@ -53,6 +53,8 @@ class ModelFlags {
                   bool all_states = false) const;
 
  private:
+  Model Unloaded() const;
+
   std::string path_;
   DimFlags dims_;
   std::vector<std::string> shapes_;

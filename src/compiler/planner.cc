@@ -227,7 +227,8 @@ Plan MakePlan(const Graph& source, const Machine& machine, const CompileOptions&
   if (auto shared = WithSharedCaches(prepared ? *prepared : source, state))
     prepared = std::move(shared);
   Graph graph = ExpandToRun(prepared ? *prepared : source, target, options);
-  if (machine.language == Language::kC) graph = WithIntegerProducts(std::move(graph), target);
+  if (machine.language == Language::kC || machine.gpu.byte_dots)
+    graph = WithIntegerProducts(std::move(graph), target);
   const StateBinding binding = BindStates(graph, state);
   if (listing != nullptr && listing->level == IrLevel::kFused)
     listing->text = PrintXir(Fuse(graph, {}));

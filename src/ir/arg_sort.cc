@@ -84,15 +84,16 @@ void OfferScores(const std::byte* line, int64_t count, bool descending, LeastKey
 
 }  // namespace
 
-void ArgSortInto(const Tensor& x, int64_t axis, bool descending, int64_t needed, int64_t* order) {
-  if (x.size() == 0 || needed <= 0) return;
+void ArgSortLines(const Tensor& x, int64_t axis, bool descending, int64_t needed, int64_t begin,
+                  int64_t end, int64_t* order) {
+  if (needed <= 0) return;
   const int64_t count = x.shape()[axis];
   const int64_t step =
       std::reduce(x.shape().begin() + axis + 1, x.shape().end(), int64_t{1}, std::multiplies());
   const bool is_float = IsFloat(x.dtype());
   const uint64_t sign = IsUnsigned(x.dtype()) ? 0 : kKeySign;
   LeastKeys least(std::min(needed, count));
-  for (int64_t n = 0; n < x.size() / count; ++n) {
+  for (int64_t n = begin; n < end; ++n) {
     int64_t place = n / step * step * count + n % step;
     least.Clear();
     if (x.dtype() == DType::kF32 && step == 1) {
@@ -110,7 +111,10 @@ void ArgSortInto(const Tensor& x, int64_t axis, bool descending, int64_t needed,
 
 Tensor ArgSort(const Tensor& x, int64_t axis, bool descending, int64_t needed) {
   Tensor order(DType::kI64, x.shape());
-  ArgSortInto(x, axis, descending, needed, reinterpret_cast<int64_t*>(order.mutable_data()));
+  if (x.size() > 0) {
+    ArgSortLines(x, axis, descending, needed, 0, x.size() / x.shape()[axis],
+                 reinterpret_cast<int64_t*>(order.mutable_data()));
+  }
   return order;
 }
 

@@ -11,8 +11,9 @@ namespace expander {
 // The stable order of `x` along `axis`, which is not negative. NaN is the largest value.
 // Only the first `needed` positions of each line are found; the others are 0.
 Tensor ArgSort(const Tensor& x, int64_t axis, bool descending, int64_t needed = INT64_MAX);
-// The same, but the others are left as they are.
-void ArgSortInto(const Tensor& x, int64_t axis, bool descending, int64_t needed, int64_t* order);
+// The same for the lines [begin, end) of an `x` that is not empty. Other positions are left alone.
+void ArgSortLines(const Tensor& x, int64_t axis, bool descending, int64_t needed, int64_t begin,
+                  int64_t end, int64_t* order);
 
 }  // namespace expander
 

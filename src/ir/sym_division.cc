@@ -120,14 +120,16 @@ std::optional<SymInt> AsOneDivision(const SymInt& value, const SymInt& divisor) 
   return FloorDiv(atom->a + atom->b * offset, atom->b * divisor);
 }
 
+// Whether `value` is one of two numbers: the divisor, and the one below it.
+bool Straddles(const SymInt& value, const SymInt& divisor) {
+  return divisor.is_constant() && value.max() == divisor.constant() &&
+         value.min() == value.max() - 1;
+}
+
 // `value // divisor`, where `value` holds no multiple of the divisor.
 SymInt DivideRemainder(const SymInt& value, const SymInt& divisor) {
   if (value == 0 || IsBelow(value, divisor)) return 0;
-  // One of two numbers, on either side of the divisor.
-  if (divisor.is_constant() && value.max() == divisor.constant() &&
-      value.min() == value.max() - 1) {
-    return value - value.min();
-  }
+  if (Straddles(value, divisor)) return value - value.min();
   if (const auto digits = SplitAtCommonFactor(value, divisor)) {
     return FloorDiv(digits->high, digits->cofactor);
   }
@@ -169,6 +171,7 @@ SymInt Mod(const SymInt& a, const SymInt& b) {
   if (b.max() < 0) return -Mod(-a, -b);
   SymInt value = TakeMultiples(a, b).remainder;
   if (value == 0 || IsBelow(value, b)) return value;
+  if (Straddles(value, b)) return value - b * DivideRemainder(value, b);
   if (const auto digits = SplitAtCommonFactor(value, b)) {
     return Mod(digits->high, digits->cofactor) * digits->factor + digits->low;
   }

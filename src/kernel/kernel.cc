@@ -136,12 +136,20 @@ InstrId Kernel::FindDot() const {
   return found != instrs.end() ? static_cast<InstrId>(found - instrs.begin()) : -1;
 }
 
+bool Kernel::StoresTerms() const {
+  return std::ranges::any_of(Stores(),
+                             [&](InstrId id) { return (instrs[id].axes & reduced_axes()) != 0; });
+}
+
 SymInt Kernel::Flops() const {
   SymInt flops;
   for (const Instr& instr : instrs) {
     if (instr.kind == Kind::kApply)
       flops = flops + CountOf(instr.axes) * (instr.op == MetaOp::Fma ? 2 : 1);
-    if (instr.combines()) flops = flops + CountOf(all_axes()) * std::ssize(instr.operands);
+    if (!instr.combines()) continue;
+    const bool of_bytes =
+        instrs[instr.operands.front()].dtype != instrs[instr.operands.back()].dtype;
+    flops = flops + CountOf(all_axes()) * std::ssize(instr.operands) * (of_bytes ? 4 : 1);
   }
   return flops;
 }

@@ -40,6 +40,7 @@ struct Instr {
     kScan,    // As `kReduce`, but gives the running value at each step.
     // The sum over every reduced axis of the two operands' product. If it has a `symbol`, it is the
     // first product of a chain, and sums over that axis alone, which is no other reduction's.
+    // A u32 by an i32 is the four products of their bytes, unsigned by signed.
     kDot,
   };
 
@@ -89,6 +90,8 @@ struct Kernel {
   std::vector<InstrId> Stores() const { return AllOf(Instr::Kind::kStore); }
   // The kDot, or -1. A kernel that has one has no other reduction, unless it is a `Chain`'s.
   InstrId FindDot() const;
+  // Whether a store varies along the reduced axes.
+  bool StoresTerms() const;
   // Arithmetic operations in all.
   SymInt Flops() const;
   std::string ToString() const;

@@ -174,9 +174,12 @@ class Lowering {
     if (!access) return otherwise.value_or(Zero(node.operands[operand]));
     const InstrId value = Read(node.operands[operand], *access);
     const Dims added(access->guards.begin() + std::ssize(at.guards), access->guards.end());
-    const bool loads_zero = otherwise == Zero(node.operands[operand]) &&
-                            kernel_[value].kind == Instr::Kind::kLoad &&
-                            kernel_[value].guards == access->guards;
+    const InstrId zero = Zero(node.operands[operand]);
+    const Instr* source = &kernel_[value];
+    if (source->kind == Instr::Kind::kApply && source->op == Cast)
+      source = &kernel_[source->operands.front()];
+    const bool loads_zero =
+        otherwise == zero && source->kind == Instr::Kind::kLoad && source->guards == access->guards;
     if (added.empty() || !otherwise || loads_zero) return value;
     return builder_.Raw(Select, {builder_.Test(added), value, *otherwise});
   }

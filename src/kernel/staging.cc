@@ -1,5 +1,6 @@
 #include "kernel/staging.h"
 
+#include <algorithm>
 #include <map>
 
 #include "kernel/kernel_builder.h"
@@ -8,9 +9,6 @@ namespace expander {
 
 using Kind = Instr::Kind;
 
-namespace {
-
-// The integer `id` at `count` values of `index` from `first` on, side by side in `width` bits.
 InstrId JoinFields(Kernel& kernel, InstrId id, const SymInt& index, const SymInt& first, int count,
                    int width) {
   KernelBuilder builder(kernel);
@@ -40,7 +38,13 @@ InstrId JoinFields(Kernel& kernel, InstrId id, const SymInt& index, const SymInt
   return joined;
 }
 
-}  // namespace
+bool IsConstant(const Kernel& kernel, InstrId value, const Buffers& buffers) {
+  const auto constant = [&](InstrId id) {
+    return kernel[id].buffer < 0 || buffers[kernel.buffers[kernel[id].buffer].id].constant;
+  };
+  return std::ranges::all_of(Needed(kernel, {value}), constant) &&
+         kernel.CountOf(kernel[value].axes).is_constant();
+}
 
 Instr LoadFrom(Kernel& kernel, const KernelBuffer& buffer, const SymInt& offset) {
   kernel.buffers.push_back(buffer);

@@ -18,6 +18,13 @@ void AddStore(Kernel& kernel, InstrId value, const KernelBuffer& buffer, const S
 // Those for which `which` holds, or all.
 void DropStores(Kernel& kernel, const std::function<bool(InstrId)>& which = {});
 
+// The integer `id` at `count` values of `index` from `first` on, side by side in `width` bits.
+InstrId JoinFields(Kernel& kernel, InstrId id, const SymInt& index, const SymInt& first, int count,
+                   int width);
+
+// Whether the value comes from constants alone, and has a fixed size.
+bool IsConstant(const Kernel& kernel, InstrId value, const Buffers& buffers);
+
 // How a value lies in a temporary: its parallel axes, then its reduced ones.
 struct Packing {
   // This axis lies innermost instead; with a `width`, in panels that are padded.

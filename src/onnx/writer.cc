@@ -42,28 +42,26 @@ Attr AsFloats(const Attr& value) {
                                            : Attr(value.as<double>());
 }
 
-// The fields of a message, in pieces, so that a large one is never copied as it grows.
+// The fields of a message, which go to a sink in pieces.
 class Fields {
  public:
-  void Add(int number, std::string_view contents) { AppendField(Last(), number, contents); }
-  void AddEncoded(std::string_view fields) { Last().append(fields); }
+  explicit Fields(const ByteSink& sink) : sink_(sink) {}
 
-  size_t size() const { return earlier_bytes_ + pieces_.back().size(); }
-  const std::vector<std::string>& pieces() const { return pieces_; }
+  void Add(int number, std::string_view contents) {
+    AppendField(piece_, number, contents);
+    if (piece_.size() >= kPieceBytes) Flush();
+  }
+  void AddEncoded(std::string_view fields) { piece_.append(fields); }
+  void Flush() {
+    sink_(piece_);
+    piece_.clear();
+  }
 
  private:
   static constexpr size_t kPieceBytes = size_t{1} << 16;
 
-  std::string& Last() {
-    if (pieces_.back().size() >= kPieceBytes) {
-      earlier_bytes_ += pieces_.back().size();
-      pieces_.emplace_back().reserve(kPieceBytes + kPieceBytes / 64);
-    }
-    return pieces_.back();
-  }
-
-  std::vector<std::string> pieces_ = {""};
-  size_t earlier_bytes_ = 0;
+  const ByteSink& sink_;
+  std::string piece_;
 };
 
 // Serialises all of a graph but its weights, which it collects.
@@ -75,9 +73,10 @@ class GraphWriter {
         domains_(ValueOr<std::vector<std::string>>(graph.metadata, "domains")),
         opsets_{{std::string(kOnnxDomain), ValueOr(graph.metadata, kOpsetAttr, kDefaultOpset)}} {}
 
-  Fields WriteGraph() {
+  void WriteGraph(const ByteSink& sink) {
     const std::string name = graph_.name.empty() ? "main" : graph_.name;
-    Fields fields = WriteBlock(graph_.body, name);
+    Fields fields(sink);
+    WriteBlock(graph_.body, name, fields);
     fields.AddEncoded(WriteGraphHeader(graph_.metadata));
     const auto declared =
         ValueOr<std::vector<std::vector<std::string>>>(graph_.metadata, "output_dims");
@@ -88,7 +87,7 @@ class GraphWriter {
       if (i < declared.size()) RestoreDimNames(declared[i], info);
       fields.Add(pb::GraphProto::kOutputFieldNumber, info.SerializeAsString());
     }
-    return fields;
+    fields.Flush();
   }
 
   // These are complete once the graph is written.
@@ -128,8 +127,7 @@ class GraphWriter {
   }
 
   // All but the outputs.
-  Fields WriteBlock(const Block& block, const std::string& name) {
-    Fields fields;
+  void WriteBlock(const Block& block, const std::string& name, Fields& fields) {
     fields.Add(pb::GraphProto::kNameFieldNumber, name);
     for (const ValueId argument : block.arguments) {
       naming_.NameArgument(argument);
@@ -150,7 +148,6 @@ class GraphWriter {
         RethrowWithin(Describe(node));
       }
     }
-    return fields;
   }
 
   void AddConstant(const Operation& node, Fields& fields) {
@@ -225,17 +222,18 @@ class GraphWriter {
   }
 
   std::string WriteSubGraph(const Block& block, const std::string& owner) {
-    Fields fields = WriteBlock(block, Text(owner, "/", block.name));
+    std::string encoded;
+    const ByteSink append = [&](std::string_view piece) { encoded += piece; };
+    Fields fields(append);
+    WriteBlock(block, Text(owner, "/", block.name), fields);
     for (const ValueId result : block.results) {
       AddInfo(fields, pb::GraphProto::kOutputFieldNumber, result);
     }
+    fields.Flush();
     pb::AttributeProto attribute;
     attribute.set_name(block.name);
     attribute.set_type(pb::AttributeProto::GRAPH);
-    std::string encoded = attribute.SerializeAsString() +
-                          FieldHeader(pb::AttributeProto::kGFieldNumber, fields.size());
-    for (const std::string& piece : fields.pieces()) encoded += piece;
-    return encoded;
+    return attribute.SerializeAsString() + Field(pb::AttributeProto::kGFieldNumber, encoded);
   }
 
   const Graph& graph_;
@@ -291,38 +289,66 @@ std::string WriteExternalData(const std::vector<Weight>& weights, const fs::path
   return initializers;
 }
 
-void WriteFile(const std::string& path, const std::string& header, const Fields& graph,
-               const std::vector<Weight>& weights) {
-  const size_t graph_size = graph.size() + InlineSize(weights);
-  Require(header.size() + graph_size < kMaxMessageBytes,
-          "even without its weights the model is past protobuf's limit of 2 GiB");
-  WriteFileAtomically(path, [&](const ByteSink& sink) {
-    sink(header + FieldHeader(pb::ModelProto::kGraphFieldNumber, graph_size));
-    for (const std::string& piece : graph.pieces()) sink(piece);
-    for (const Weight& weight : weights) {
-      sink(InitializerPrefix(weight));
-      WriteRawData(weight.value, sink);
-    }
-  });
-}
+// A graph's length precedes it in the file. So its fields are held until that is known, or if they
+// take more than `most_held` bytes, counted and later encoded again.
+class EncodedModel {
+ public:
+  EncodedModel(const Graph& graph, size_t most_held) : graph_(graph) {
+    GraphWriter writer(graph);
+    writer.WriteGraph([&](std::string_view piece) {
+      graph_bytes_ += piece.size();
+      if (graph_bytes_ > most_held) return pieces_.clear();
+      pieces_.emplace_back(piece);
+    });
+    header_ = writer.WriteHeader();
+    weights_ = writer.weights();
+  }
+
+  size_t size_without_weights() const { return header_.size() + graph_bytes_; }
+  const std::vector<Weight>& weights() const { return weights_; }
+
+  // `initializers` takes `bytes`, and ends the graph.
+  void Write(const std::string& path, size_t bytes,
+             llvm::function_ref<void(const ByteSink&)> initializers) const {
+    Require(size_without_weights() + bytes < kMaxMessageBytes,
+            "even without its weights the model is past protobuf's limit of 2 GiB");
+    WriteFileAtomically(path, [&](const ByteSink& sink) {
+      sink(header_ + FieldHeader(pb::ModelProto::kGraphFieldNumber, graph_bytes_ + bytes));
+      if (pieces_.empty()) GraphWriter(graph_).WriteGraph(sink);
+      for (const std::string& piece : pieces_) sink(piece);
+      initializers(sink);
+    });
+  }
+
+ private:
+  const Graph& graph_;
+  std::string header_;
+  std::vector<Weight> weights_;
+  std::vector<std::string> pieces_;
+  size_t graph_bytes_ = 0;
+};
 
 }  // namespace
 
 void WriteModel(const Graph& graph, const std::string& path, size_t max_file_bytes) {
-  GraphWriter writer(graph);
-  Fields fields = writer.WriteGraph();
-  const std::string header = writer.WriteHeader();
-  if (header.size() + fields.size() + InlineSize(writer.weights()) <= max_file_bytes) {
-    WriteFile(path, header, fields, writer.weights());
-    return;
+  // By default 32 MiB, which is some 300,000 nodes.
+  const EncodedModel model(graph, max_file_bytes / 64);
+  const size_t inline_size = InlineSize(model.weights());
+  if (model.size_without_weights() + inline_size <= max_file_bytes) {
+    return model.Write(path, inline_size, [&](const ByteSink& sink) {
+      for (const Weight& weight : model.weights()) {
+        sink(InitializerPrefix(weight));
+        WriteRawData(weight.value, sink);
+      }
+    });
   }
   const fs::path data_path = UnusedDataPath(path);
-  fields.AddEncoded(WriteExternalData(writer.weights(), data_path));
+  const std::string references = WriteExternalData(model.weights(), data_path);
   auto discard = absl::MakeCleanup([&] {
     std::error_code ignored;
     fs::remove(data_path, ignored);
   });
-  WriteFile(path, header, fields, {});
+  model.Write(path, references.size(), [&](const ByteSink& sink) { sink(references); });
   std::move(discard).Cancel();
 }
 

@@ -134,17 +134,18 @@ class OperandMatcher {
 // sum (a - za)(b - zb) = sum a b - za sum (b - zb) - zb sum a
 class IntegerProduct {
  public:
-  IntegerProduct(Rewriter& r, const Operation& node)
+  IntegerProduct(Rewriter& r, Operation node)
       : r_(r),
-        node_(node),
-        result_(r.graph().type(node.results.front())),
-        is_conv_(r.Hint(node.results.front()) == MetaOp::Conv) {}
+        node_(std::move(node)),
+        result_(r.graph().type(node_.results.front())),
+        is_conv_(r.Hint(node_.results.front()) == MetaOp::Conv) {}
 
   void Rewrite() && {
     if (!Applies()) return;
-    const auto a = OperandMatcher(r_, DType::kU8).Match(node_.operands[0]);
+    auto a = OperandMatcher(r_, DType::kU8).Match(node_.operands[0]);
     const auto b = a ? OperandMatcher(r_, DType::kI8).Match(node_.operands[1]) : std::nullopt;
     if (!b || !HasUniformParameters(*a, 0) || !HasUniformParameters(*b, 1)) return;
+    if (is_conv_ && a->zero != kAbsent && !PadWithZeroPoint(*a)) return;
 
     // The product comes after these, so that it is the one that shares a kernel with what follows.
     const ValueId scale = Combined("Mul", AsResult(a->scale, 0), AsResult(b->scale, 1));
@@ -179,18 +180,29 @@ class IntegerProduct {
   }
 
   bool Applies() const {
-    if (is_conv_) {
-      // With one filter in a group, no instruction has several channels to sum.
-      if (ShapeOf(1).front() == Groups()) return false;
-      for (const char* side : {"pads_before", "pads_after"}) {
-        const auto pads = AttrOf<Dims>(node_, side);
-        if (pads != Dims(pads.size())) return false;
-      }
-    }
+    // With one filter in a group, no instruction has several channels to sum.
+    if (is_conv_ && ShapeOf(1).front() == Groups()) return false;
     SymInt terms = 1;
     for (const int64_t axis : DepthAxes(1)) terms = terms * ShapeOf(1)[axis];
     return result_.dtype == DType::kI32 ||
            (result_.dtype == DType::kF32 && terms.max() <= kMostByteTerms);
+  }
+
+  // A convolution's own padding would be the code 0, and not the value 0.
+  bool PadWithZeroPoint(QuantizedOperand& x) {
+    const auto before = AttrOf<Dims>(node_, "pads_before");
+    const auto after = AttrOf<Dims>(node_, "pads_after");
+    const Dims none(before.size());
+    if (before == none && after == none) return true;
+    if (Product(r_.shape(x.zero)) != 1) return false;
+    const auto of_all_axes = [](Dims pads) {
+      pads.insert(pads.begin(), 2, 0);
+      return pads;
+    };
+    x.codes = r_.Emit("Pad", {x.codes, r_.Emit("Reshape", {x.zero}, {{"shape", Dims()}})},
+                      {{"before", of_all_axes(before)}, {"after", of_all_axes(after)}});
+    node_.attrs["pads_before"] = node_.attrs["pads_after"] = none;
+    return true;
   }
 
   Dims Aligned(ValueId id, int side) const {
@@ -253,7 +265,7 @@ class IntegerProduct {
   }
 
   Rewriter& r_;
-  const Operation& node_;
+  Operation node_;
   const TensorType result_;
   const bool is_conv_;
 };

@@ -33,6 +33,7 @@ constexpr auto kGpuFlags = std::to_array<GpuFlag>({
     {&GpuFeatures::cooperative_matrices,
      "cooperative matrices",
      {kNvMatrixCapability, kKhrMatrixCapability}},
+    {&GpuFeatures::byte_dots, "dot products of bytes", {6019}, "shaderIntegerDotProduct"},
     {&GpuFeatures::software, "the exact division of a software device"},
 });
 

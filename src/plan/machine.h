@@ -95,6 +95,8 @@ struct GpuFeatures {
   bool cooperative_matrices = false;
   // Whether they are spelled as in `VK_KHR_cooperative_matrix`, or else as in NVIDIA's extension.
   bool khr_matrices = false;
+  // `shaderIntegerDotProduct`, and fast for four unsigned bytes by four signed ones.
+  bool byte_dots = false;
 };
 
 // What every Apple GPU from the A14 and M1 on can do.

@@ -138,6 +138,7 @@ void Fields(const auto& field, IsPart<GpuFeatures> auto& gpu) {
   field("rounds_to_f16", gpu.rounds_to_f16);
   field("software", gpu.software);
   field("cooperative_matrices", gpu.cooperative_matrices);
+  field("byte_dots", gpu.byte_dots);
 }
 
 void Fields(const auto& field, IsPart<BuiltPlan> auto& built) {

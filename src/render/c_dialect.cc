@@ -195,15 +195,14 @@ class CDialect final : public CArithmetic {
       return Text("(", Type(type), " table, ", Type({DType::kI32, type.lanes}), " at) { ",
                   Type(type), " r; ",
                   isa_.is_x86()
-                      ? R"(__asm__("vpermps %1, %2, %0" : "=v"(r) : "v"(table), "v"(at));)"
+                      ? Text("__asm__(\"", type.lanes == 4 ? "vpermilps %2, %1" : "vpermps %1, %2",
+                             R"(, %0" : "=v"(r) : "v"(table), "v"(at));)")
                       : Text("for (int l = 0; l < ", type.lanes, "; ++l) r[l] = table[at[l] & ",
                              type.lanes - 1, "];"),
                   " return r; }");
     });
   }
 
-  // As an instruction, so that the compiler does not keep the bytes for a later use in a register
-  // that the sums need.
   // A core reads memory much faster from several pages at once. So the lines of the next 32 KiB are
   // asked for in another order, which goes round its eight pages.
   std::string PrefetchStream(const Texts& operands) {
@@ -214,6 +213,8 @@ class CDialect final : public CArithmetic {
     });
   }
 
+  // As an instruction, so that the compiler does not keep the bytes for a later use in a register
+  // that the sums need.
   std::string SplatBytes(const ExprType& type, const Texts& operands) {
     return Function(Type(type), "splat_bytes_" + Type(type), operands, [&] {
       const std::string word = Text("*(const ", Unaligned(type.dtype), "*)p");

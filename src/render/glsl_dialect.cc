@@ -182,7 +182,7 @@ class GlslDialect : public GpuDialect {
         {halves || has("coopmat"), "EXT_shader_explicit_arithmetic_types_float16"},
         {uses_subgroups_, "KHR_shader_subgroup_basic"},
         {has("subgroupShuffle"), "KHR_shader_subgroup_shuffle"},
-        {has("coopmat"), "KHR_memory_scope_semantics"},
+        {has("coopmat") || has("controlBarrier"), "KHR_memory_scope_semantics"},
         {has("coopmat"),
          features_.khr_matrices ? "KHR_cooperative_matrix" : "NV_cooperative_matrix"},
         {true, "EXT_spirv_intrinsics"},
@@ -227,6 +227,11 @@ class GlslDialect : public GpuDialect {
          "gl_StorageSemanticsShared, gl_SemanticsAcquireRelease)"},
         {"matrix_scale",
          "#define matrix_scale(a, b) UNROLL for (int e = 0; e < b.length(); ++e) a[e] *= b[e]"},
+        // OpSUDot on packed words, which Debian 12's glslang has no name for.
+        {"dot_bytes",
+         R"(spirv_instruction(extensions = ["SPV_KHR_integer_dot_product"], capabilities = [6018, 6019], id = 4452)
+i32 signed_by_unsigned(i32 a, u32 b, spirv_literal i32 format);
+#define dot_bytes(a, b, c) (signed_by_unsigned(b, u32(a), 0) + (c)))"},
         {"shuffle_xor", "#define shuffle_xor(x, mask) subgroupShuffleXor(x, u32(mask))"},
         {"low_half", "#define low_half(word) unpackHalf2x16(word).x"},
         {"high_half", "#define high_half(word) unpackHalf2x16(word).y"}};

@@ -15,6 +15,7 @@
 #include "plan/launch.h"
 #include "plan/machine.h"
 #include "runtime/kernel_cache.h"
+#include "runtime/thread_pool.h"
 
 namespace expander {
 
@@ -94,6 +95,9 @@ class Device {
   virtual KernelLoader NewLoader(KernelBinaries binaries) = 0;
   // A device for another thread, on which this one's kernels and memory are valid.
   virtual std::unique_ptr<Device> Share(int threads) const = 0;
+
+  // Where the device is the host itself, its threads. Else null.
+  virtual ThreadPool* host_threads() { return nullptr; }
 
   // `bytes` is a positive multiple of the alignment.
   virtual std::shared_ptr<Memory> Allocate(size_t bytes) = 0;

@@ -42,6 +42,7 @@ std::string FeaturesText(const GpuFeatures& features) {
        {features.storage16, "16-bit storage"},
        {features.int64, "i64"},
        {features.float64, "f64"},
+       {features.byte_dots, "dot products of bytes"},
        {features.cooperative_matrices,
         features.khr_matrices ? "cooperative matrices (KHR)" : "cooperative matrices"}});
   std::string text = Text("subgroups of ", features.subgroup_size);

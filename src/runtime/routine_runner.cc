@@ -1,6 +1,8 @@
 #include "runtime/routine_runner.h"
 
 #include <algorithm>
+#include <atomic>
+#include <new>
 #include <utility>
 #include <vector>
 
@@ -44,7 +46,8 @@ void RoutineRunner::RunStep(const HostStep& step) {
 void RoutineRunner::RunSort(const HostStep& step) {
   const BufferId id = step.operands.front();
   Holding& order = workspace_.values[step.results.front()];
-  if (workspace_.plan.machine.language != Machine::Language::kC) {
+  ThreadPool* threads = workspace_.device.host_threads();
+  if (threads == nullptr) {
     order = workspace_.Upload(ArgSort(Read(id), step.axis, step.descending, step.needed));
     return;
   }
@@ -53,8 +56,21 @@ void RoutineRunner::RunSort(const HostStep& step) {
   const Tensor x(workspace_.plan.buffers[id].dtype, workspace_.ShapeOf(id),
                  range.memory->host_data + range.offset, range.memory);
   order = workspace_.pool.Acquire(x.size() * sizeof(int64_t));
-  ArgSortInto(x, step.axis, step.descending, step.needed,
-              reinterpret_cast<int64_t*>(order.range.memory->host_data + order.range.offset));
+  if (x.size() == 0) return;
+  auto* positions = reinterpret_cast<int64_t*>(order.range.memory->host_data + order.range.offset);
+  // About what it takes to repay waking a thread.
+  constexpr int64_t kElementsPerPiece = 8192;
+  const int64_t length = x.shape()[step.axis];
+  std::atomic<bool> out_of_memory = false;
+  threads->Run(x.size() / length, std::max<int64_t>(kElementsPerPiece / length, 1),
+               [&](int /*thread*/, int64_t begin, int64_t end) {
+                 try {
+                   ArgSortLines(x, step.axis, step.descending, step.needed, begin, end, positions);
+                 } catch (const std::bad_alloc&) {
+                   out_of_memory = true;
+                 }
+               });
+  if (out_of_memory) throw std::bad_alloc();
 }
 
 void RoutineRunner::RunIf(const HostStep& step) {

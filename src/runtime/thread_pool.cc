@@ -172,6 +172,7 @@ ThreadPool::ThreadPool(int threads) : threads_(threads) {}
 ThreadPool::~ThreadPool() { AbandonCrewAfterFork(); }
 
 void ThreadPool::Run(int64_t count, int64_t piece, Work work) {
+  if (count <= piece) return work(0, 0, count);
   AbandonCrewAfterFork();
   if (!crew_) crew_ = std::make_unique<Crew>(threads_);
   crew_->Run(count, piece, work);

@@ -46,6 +46,9 @@ TEST(SymInt, IndicesSplitIntoTheirDigits) {
   EXPECT_EQ(FloorDiv(i * 8 + j, 8), i);
   EXPECT_EQ(Mod(i * kSeq + k, kSeq), k);
   EXPECT_EQ(FloorDiv(i * kSeq + k, kSeq), i);
+  const SymInt bit = Polynomial::Index("bit", 2);
+  EXPECT_EQ(Mod(i * 2 + bit + 1, 2), 1 - bit);
+  EXPECT_EQ(FloorDiv(i * 2 + bit + 1, 2), i + bit);
 }
 
 TEST(SymInt, DividesAsPythonDoes) {

@@ -56,6 +56,20 @@ TEST_F(OnnxWriter, WritesALoadedModelAsItIs) {
   EXPECT_EQ(ReadFile(folder.Path("again.onnx")), ReadFile(path));
 }
 
+TEST_F(OnnxWriter, WritesTheSameWhereNodesAreTooManyToHold) {
+  GraphBuilder builder;
+  ValueId x = builder.Input("x", DType::kF32, {2});
+  for (int i = 0; i < 1000; ++i) x = builder.Op("Softmax", {x});
+  builder.Output("y", x);
+  const Graph graph =
+      ValueOrThrow(ExpandToOnnx(ValueOrThrow(builder.Build()), TargetFrom("primitives")));
+  onnx_io::WriteModel(graph, path);
+  const std::string held = ReadFile(path);
+  // The first pieces are held, and then dropped.
+  onnx_io::WriteModel(graph, path, 64 * (held.size() - 1000));
+  EXPECT_EQ(ReadFile(path), held);
+}
+
 TEST_F(OnnxWriter, MovesWeightsOutOfAModelThatIsTooLong) {
   WriteExternally(WithWeights(a, b));
   EXPECT_LT(std::filesystem::file_size(path), 1000);

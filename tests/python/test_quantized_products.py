@@ -130,6 +130,27 @@ BYTES = {
     "scales along the sum": dequantized("MatMul", codes(U8, 3, 256), codes(I8, 256, 70), 0),
 }  # fmt: skip
 
+# Large enough for a GPU's tiles. An operand lies in words, is packed once, or is joined when read.
+TILED = {
+    "words by a packed weight": integer_product(U8, I8, [9, 70], 132, 72),
+    "an odd depth": integer_product(I8, U8, [33], 67, 45),
+    "two inputs": Case(
+        [("MatMulInteger", "a,b", "y", {})],
+        {"a": [codes(U8, 2, 20, k) for k in (0, 3, 70)],
+         "b": [codes(I8, 2, k, 36) for k in (0, 3, 70)]}, {}, 0,
+    ),
+    "words by words": dequantized("Gemm", codes(U8, 40, 64), codes(I8, 24, 64), 0, transB=1),
+    "padded with a zero point": Case(
+        [("ConvInteger", "x,w,zx,zw", "y", {"pads": [1, 0, 2, 1]})],
+        {"x": [codes(U8, 1, 6, 12, 11)]},
+        {"w": codes(I8, 16, 6, 3, 3), "zx": U8(77), "zw": I8(-9)}, 0,
+    ),
+    "padded with the code 0": Case(
+        [("ConvInteger", "x,w", "y", {"pads": [1] * 4})],
+        {"x": [codes(U8, 1, 8, 9, 7)]}, {"w": codes(I8, 12, 8, 3, 3)}, 0,
+    ),
+}  # fmt: skip
+
 NARROW = {
     "4 bits": n_bits(4, 32, [1, 2, 9], 1056, 93, zeros=False),
     "int4 in short blocks": widened(
@@ -154,7 +175,7 @@ NARROW = {
 def check(folder, names, backend):
     cases = harness.Cases(folder)
     for name in names:
-        case = (BYTES | NARROW)[name]
+        case = (BYTES | TILED | NARROW)[name]
         data = [(run, case.expected(run)) for run in case.runs]
         largest = max(float(np.abs(outputs[0]).max()) for _, outputs in data)
         bound = case.tolerance * largest
@@ -181,6 +202,20 @@ def test_on_lower_levels(tmp_path, monkeypatch, level):
 )
 def test_on_gpus(tmp_path, backend):
     check(tmp_path, some(BYTES) + some(NARROW), backend)
+
+
+@pytest.mark.parametrize("backend", [name for name in harness.BACKENDS if name == "vulkan"])
+def test_in_a_gpus_tiles(tmp_path, backend):
+    check(tmp_path, TILED, backend)
+
+
+@pytest.mark.parametrize("name", TILED)
+def test_a_gpu_takes_four_terms_at_once_only_if_it_can(tmp_path, name):
+    model = harness.write_model(tmp_path, TILED[name].model())
+    for can in (False, True):
+        options = ["--backend", "vulkan", "--limits", f"shaderIntegerDotProduct={can:d}"]
+        loops = harness.expander("emit", model, *options, "--print", "loops").stdout
+        assert ("dot_bytes" in loops) == can
 
 
 @pytest.mark.parametrize("name", NARROW)

@@ -64,6 +64,23 @@ TEST_P(CpuScheduleThreads, Transposes) {
   }
 }
 
+// Neighbouring indices that are near, far and falling, up to the last element of the buffer.
+TEST_P(CpuScheduleThreads, Gathers) {
+  for (const char* scale : {"1.0", "2.7", "0.4"}) {
+    ExpectAgreement("%x: f32[3, n]",
+                    Text("%y = onnx.Upsample(%x) {opset = 7, scales = [1.0, ", scale, "]}"), 0);
+  }
+  ExpectAgreement("%x: i32[2, 9]",
+                  "%y = Gather(%x, i64[19](8, 8, 8, 8, -1, -1, 8, 8, 3, 4, 2, 3, 3, 3, 3, 3, 0, 1, "
+                  "8)) {axis = 1}",
+                  0);
+}
+
+TEST_P(CpuScheduleThreads, Sorts) {
+  ExpectAgreement("%x: f32[n, 401]", "%y = ArgSort(%x) {axis = 1, descending = true}", 0);
+  ExpectAgreement("%x: i8[5, 130, n]", "%y = ArgSort(%x) {axis = 1, descending = false}", 0);
+}
+
 TEST_P(CpuScheduleThreads, Tiles) {
   ExpectAgreement("%x: f32[13, 1601], %w: f32[70, 1601]",
                   "%y = MatMul(%x, %w) {transpose_b = true}", 1e-3);

@@ -90,7 +90,8 @@ NodePtr ByPhases(const IrBuilder* ib, const NodePtr& x, const NodePtr& w,
   SlidingWindow crop = dense;
   Dims split = {groups, channels, w->dim(1)};
   // [G, C, O, (tap, phase)...] becomes [G, phase..., O, C, tap...], and the convolution's
-  // [N, G, phase..., O, position...] becomes [N, G, O, (position, phase)...].
+  // [N, G, phase..., O, position...] becomes [N, G, O, (position, phase)...]. The phases
+  // are in reverse order, so that with channels innermost a row of the image is evenly spaced.
   ShapeVector to_filters(3 + 2 * rank, 0);
   ShapeVector to_image = {0, 1, 2 + rank};
   to_filters[1 + rank] = 2;
@@ -98,9 +99,9 @@ NodePtr ByPhases(const IrBuilder* ib, const NodePtr& x, const NodePtr& w,
   for (int64_t i = 0; i < rank; ++i) {
     dense.size[i] = FloorDiv(window.size[i], strides[i]);
     split.insert(split.end(), {dense.size[i], strides[i]});
-    to_filters[1 + i] = 4 + 2 * i;
+    to_filters[rank - i] = 4 + 2 * i;
     to_filters[3 + rank + i] = 3 + 2 * i;
-    to_image.insert(to_image.end(), {3 + rank + i, 2 + i});
+    to_image.insert(to_image.end(), {3 + rank + i, 1 + rank - i});
     for (const auto side : {&SlidingWindow::before, &SlidingWindow::after}) {
       const SymInt& cut = (window.*side)[i];
       const SymInt skipped = Min(FloorDiv(Max(cut, 0), strides[i]), dense.size[i] - 1);
@@ -117,8 +118,10 @@ NodePtr ByPhases(const IrBuilder* ib, const NodePtr& x, const NodePtr& w,
   const Dims positions = DimsFrom(phases, 2);
   Dims shape = {x->dim(0), groups * w->dim(1)};
   for (int64_t i = 0; i < rank; ++i) shape.push_back(positions[i] * strides[i]);
-  const NodePtr apart =
-      ib->Reshape(phases, Joined({{x->dim(0), groups}, strides, {w->dim(1)}, positions}));
+  const NodePtr apart = ib->Reshape(
+      phases,
+      Joined(
+          {{x->dim(0), groups}, Dims(strides.rbegin(), strides.rend()), {w->dim(1)}, positions}));
   return crop.Padded(ib, ib->Reshape(ib->Transpose(apart, to_image), shape), 0);
 }
 

@@ -46,6 +46,8 @@ class CpuDevice final : public HostMemoryDevice {
         Machine{.isa = machine_.isa, .threads = ThreadCount(threads)});
   }
 
+  ThreadPool* host_threads() override { return &pool_; }
+
   std::shared_ptr<Memory> Borrow(const Tensor& tensor) override {
     if (tensor.size() == 0) return nullptr;
     auto memory = std::make_shared<Memory>();
@@ -97,11 +99,7 @@ class CpuDevice final : public HostMemoryDevice {
       function(addresses_.data(), dispatch.sizes.data(), begin, end,
                reinterpret_cast<char*>(worker.scratch->host_data), worker.fault.data());
     };
-    if (pieces == 1) {
-      work(0, 0, items);
-    } else {
-      pool_.Run(items, items / pieces, work);
-    }
+    pool_.Run(items, items / pieces, work);
   }
 
   Machine machine_;

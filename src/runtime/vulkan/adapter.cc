@@ -29,12 +29,14 @@ constexpr auto kKinds = std::to_array<std::pair<VkPhysicalDeviceType, const char
 // The chain of structures through which features are both queried and enabled. Those of
 // extensions are on until a query says otherwise.
 struct FeatureChain {
-  FeatureChain(bool with_full_subgroups, bool with_nv_matrices,
+  FeatureChain(bool with_full_subgroups, bool with_dots, bool with_nv_matrices,
                [[maybe_unused]] bool with_khr_matrices) {
     core.pNext = &v11;
     v11.pNext = &v12;
     if (with_full_subgroups)
       Add(subgroups, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME).computeFullSubgroups = VK_TRUE;
+    if (with_dots)
+      Add(dots, VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME).shaderIntegerDotProduct = VK_TRUE;
     if (with_nv_matrices)
       Add(nv_matrices, VK_NV_COOPERATIVE_MATRIX_EXTENSION_NAME).cooperativeMatrix = VK_TRUE;
 #ifdef EXPANDER_KHR_MATRICES
@@ -56,6 +58,8 @@ struct FeatureChain {
   VkPhysicalDeviceVulkan12Features v12{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
   VkPhysicalDeviceSubgroupSizeControlFeatures subgroups{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES};
+  VkPhysicalDeviceShaderIntegerDotProductFeatures dots{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES};
   VkPhysicalDeviceCooperativeMatrixFeaturesNV nv_matrices{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_NV};
 #ifdef EXPANDER_KHR_MATRICES
@@ -66,9 +70,10 @@ struct FeatureChain {
 };
 
 struct PropertyChain {
-  explicit PropertyChain(VkPhysicalDevice device) {
+  PropertyChain(VkPhysicalDevice device, const FeatureChain& has) {
     core.pNext = &v11;
     v11.pNext = &v12;
+    if (has.dots.shaderIntegerDotProduct) v12.pNext = &dots;
     Vk().GetPhysicalDeviceProperties2(device, &core);
   }
   PropertyChain(const PropertyChain&) = delete;
@@ -76,6 +81,8 @@ struct PropertyChain {
   VkPhysicalDeviceProperties2 core{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2};
   VkPhysicalDeviceVulkan11Properties v11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES};
   VkPhysicalDeviceVulkan12Properties v12{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES};
+  VkPhysicalDeviceShaderIntegerDotProductProperties dots{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_PROPERTIES};
 };
 
 bool HasExtension(VkPhysicalDevice device, std::string_view name) {
@@ -130,6 +137,7 @@ GpuFeatures FeaturesOf(VkPhysicalDevice device, const FeatureChain& has,
       (properties.v11.subgroupSupportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 &&
       (properties.v11.subgroupSupportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT) != 0;
   const bool float64 = has.core.features.shaderFloat64;
+  const bool software = properties.core.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
   return {
       .max_workgroups =
           least(limits.maxComputeWorkGroupCount[0], limits.maxComputeWorkGroupCount[1]),
@@ -152,10 +160,14 @@ GpuFeatures FeaturesOf(VkPhysicalDevice device, const FeatureChain& has,
           floats.denormBehaviorIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE,
       .rounds_to_f16 = has.v12.shaderFloat16 && floats.shaderRoundingModeRTEFloat16 &&
                        floats.roundingModeIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL,
-      .software = properties.core.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU,
+      .software = software,
       .cooperative_matrices = has.v12.shaderFloat16 && has.v12.vulkanMemoryModel &&
                               (HasNvMatrices(device, has) || HasKhrMatrices(device, has)),
-      .khr_matrices = HasKhrMatrices(device, has)};
+      .khr_matrices = HasKhrMatrices(device, has),
+      // A software device gains by the narrower operands alone.
+      .byte_dots =
+          has.dots.shaderIntegerDotProduct &&
+          (software || properties.dots.integerDotProduct4x8BitPackedMixedSignednessAccelerated)};
 }
 
 std::optional<Adapter> Examine(VkPhysicalDevice device) {
@@ -169,10 +181,11 @@ std::optional<Adapter> Examine(VkPhysicalDevice device) {
   if (adapter.properties.apiVersion < kApiVersion || family == families.end()) return {};
 
   FeatureChain has(HasExtension(device, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME),
+                   HasExtension(device, VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME),
                    HasExtension(device, VK_NV_COOPERATIVE_MATRIX_EXTENSION_NAME),
                    HasExtension(device, "VK_KHR_cooperative_matrix"));
   Vk().GetPhysicalDeviceFeatures2(device, &has.core);
-  const PropertyChain properties(device);
+  const PropertyChain properties(device, has);
   Vk().GetPhysicalDeviceMemoryProperties(device, &adapter.memory);
   adapter.features = Consistent(FeaturesOf(device, has, properties));
   adapter.has_nv_matrices = HasNvMatrices(device, has);
@@ -217,7 +230,7 @@ DeviceInfo Adapter::Describe() const {
 VkDevice Adapter::CreateDevice() const {
   const bool matrices = features.cooperative_matrices;
   // A saved plan may use either extension.
-  FeatureChain enabled(features.subgroup_size > 1, matrices && has_nv_matrices,
+  FeatureChain enabled(features.subgroup_size > 1, features.byte_dots, matrices && has_nv_matrices,
                        matrices && features.khr_matrices);
   // A driver that has it must be told that we know. Nothing in it concerns compute shaders.
   static constexpr char kPortabilitySubset[] = "VK_KHR_portability_subset";

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "fusion/basic_blocks.h"
+#include "kernel/byte_products.h"
 #include "kernel/depth_axes.h"
 #include "kernel/kernel_builder.h"
 #include "kernel/narrow_parts.h"
@@ -14,7 +15,6 @@
 namespace expander {
 namespace {
 
-constexpr int kBytesInLane = 4;
 // A shorter last axis is merged with the one before it, where that can be done.
 constexpr int64_t kShortestRun = 16;
 
@@ -63,7 +63,7 @@ class OperandPacker {
     const bool may_stay_narrow =
         panels_.constant && !IsPlainLoad(Operand(1), kernel_[Operand(1)].dtype) &&
         kernel_.CountOf(kernel_[Operand(1)].axes).max() >= kFewestNarrowElements;
-    if (MultipliesBytes()) {
+    if (MultipliesBytes(kernel_)) {
       PackBytes();
     } else if (!may_stay_narrow || !PackCodes()) {
       MakeFirstPlain();
@@ -80,13 +80,9 @@ class OperandPacker {
   }
   AxisSet LastAxis() const { return AxisBit(kernel_.axes.size() - 1); }
 
-  bool Loads(InstrId id, DType storage) const {
-    return kernel_[id].kind == Instr::Kind::kLoad &&
-           kernel_.buffers[kernel_[id].buffer].dtype == storage;
-  }
-
   bool IsPlainLoad(InstrId id, DType storage) const {
-    return Loads(id, storage) && kernel_[id].guards.empty() &&
+    return kernel_[id].kind == Instr::Kind::kLoad &&
+           kernel_.buffers[kernel_[id].buffer].dtype == storage && kernel_[id].guards.empty() &&
            std::ranges::all_of(kernel_.axes, [&](const Axis& axis) {
              return StrideOf(kernel_[id].offset, axis.index).has_value();
            });
@@ -101,20 +97,12 @@ class OperandPacker {
     if (!IsPlainLoad(Operand(0), kernel_[Operand(0)].dtype)) CopyFirst();
   }
 
-  bool MultipliesBytes() const {
-    const Instr& first = kernel_[Operand(0)];
-    return first.dtype == DType::kI32 && first.kind == Instr::Kind::kApply &&
-           first.op == MetaOp::Cast && Loads(first.operands[0], DType::kU8) &&
-           Loads(Operand(1), DType::kI8);
-  }
-
   void PackBytes() {
     panels_.form = Panels::Form::kBytes;
-    kernel_.instrs[kernel_.FindDot()].operands[0] = kernel_[Operand(0)].operands[0];
-    Tidy(kernel_);
-    while (HasAwkwardRun(kBytesInLane) && MergeDepth(kernel_)) {
+    DropWidening(kernel_);
+    while (HasAwkwardRun(kBytesInWord) && MergeDepth(kernel_)) {
     }
-    PadDepth(kernel_, kBytesInLane);
+    PadDepth(kernel_, kBytesInWord);
     const bool is_contiguous = IsPlainLoad(Operand(0), DType::kU8) &&
                                StrideOf(kernel_[Operand(0)].offset, kernel_.axes.back().index) == 1;
     if (!is_contiguous) CopyFirst({.repeated = kernel_.reduced_axes(), .storage = DType::kU8});
@@ -222,14 +210,6 @@ TileShape TileFor(const SymInt& columns, int lanes, const InstructionSet& isa) {
     return CeilDiv(columns, int64_t{tile.vectors} * lanes).constant() * tile.vectors;
   };
   return std::ranges::min({TileShape{6, 4}, TileShape{8, 3}, TileShape{8, 2}}, {}, padded);
-}
-
-bool IsConstant(const Kernel& kernel, InstrId value, const Buffers& buffers) {
-  const auto constant = [&](InstrId id) {
-    return kernel[id].buffer < 0 || buffers[kernel.buffers[kernel[id].buffer].id].constant;
-  };
-  return std::ranges::all_of(Needed(kernel, {value}), constant) &&
-         kernel.CountOf(kernel[value].axes).is_constant();
 }
 
 Panels PackOperands(Kernel& kernel, size_t column_axis, const InstructionSet& isa, Buffers& buffers,

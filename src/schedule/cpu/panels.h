@@ -41,9 +41,6 @@ struct Panels {
   InstrId risks = -1;
 };
 
-// Whether the value comes from constants alone, and has a fixed size.
-bool IsConstant(const Kernel& kernel, InstrId value, const Buffers& buffers);
-
 // Adds the kernels that must run first to `packers`.
 Panels PackOperands(Kernel& kernel, size_t column_axis, const InstructionSet& isa, Buffers& buffers,
                     std::vector<Kernel>& packers);

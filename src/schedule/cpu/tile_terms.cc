@@ -9,7 +9,6 @@
 namespace expander {
 namespace {
 
-constexpr int kCacheLine = 64;
 // How far ahead of their use scales are fetched, in bytes.
 constexpr int kScalesAhead = 2048;
 // So many multiply-adds overlap.

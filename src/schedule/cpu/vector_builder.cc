@@ -54,7 +54,7 @@ void VectorBuilder::StreamLargeResults() {
 
 void VectorBuilder::Prefetch(const Instr& access, const SymInt& offset, int64_t count) {
   const bool writes = access.kind == Kind::kStore;
-  const int64_t line = 64 / ExprType(kernel_.buffers[access.buffer].dtype).bytes();
+  const int64_t line = kCacheLine / ExprType(kernel_.buffers[access.buffer].dtype).bytes();
   // A line that is about to be streamed must stay out of the caches.
   If(writes ? Expr(streams_) < 1 : Always(), [&] {
     for (int64_t ahead = 0; ahead < count; ahead += line)
@@ -64,7 +64,7 @@ void VectorBuilder::Prefetch(const Instr& access, const SymInt& offset, int64_t 
 }
 
 void VectorBuilder::PrefetchStream(const Expr& first, int64_t count) {
-  for (int64_t ahead = 0; ahead < count; ahead += 64 / first->type.bytes())
+  for (int64_t ahead = 0; ahead < count; ahead += kCacheLine / first->type.bytes())
     Call(Intrinsic::kPrefetchStream, {first.Moved(ahead)});
 }
 
@@ -335,12 +335,47 @@ Expr VectorBuilder::LoadVector(const Instr& load, int copy) {
       If(Holds(guards), [&] { Assign(elements[lane_], ElementOf(load, offset)); });
     });
   };
+  if (const InstrId check = OnlyIndexAlongLanes(load); check >= 0) {
+    LookUpIfNear(load, check, copy, raw, gather);
+    return raw;
+  }
   // A size that may be broadcast makes the stride 1 or 0. The compiler takes the test out of the
   // loop.
   If(
       dense.defined() ? Equals(Expr(*stride), 1) : Literal(DType::kBool),
       [&] { Assign(raw, dense); }, gather);
   return raw;
+}
+
+// The checked index that alone moves a load of 32-bit elements along the lanes, by 1; or -1.
+InstrId VectorBuilder::OnlyIndexAlongLanes(const Instr& load) const {
+  constexpr int kFewestLanes = 4;
+  std::vector<InstrId> checks = load.operands;
+  std::erase_if(checks, [&](InstrId id) { return !IsVector(id); });
+  const auto is_uniform = [&](const SymInt& guard) { return LaneStride(load, guard) == 0; };
+  const bool suits = checks.size() == 1 && lanes_ >= kFewestLanes &&
+                     BitWidth(kernel_.buffers[load.buffer].dtype) == 32 &&
+                     !load.offset.Uses(lane_index_) &&
+                     StrideOf(load.offset, kernel_[checks[0]].symbol) == 1 &&
+                     std::ranges::all_of(load.guards, is_uniform);
+  return suits ? checks[0] : -1;
+}
+
+// Where an image is enlarged, one vector holds all that the lanes ask for.
+void VectorBuilder::LookUpIfNear(const Instr& load, InstrId check, int copy, const Expr& raw,
+                                 Body otherwise) {
+  const Expr& indices = vectors_.at({check, copy});
+  const Expr lowest = Let("lowest", Converted(indices[0], kIndexType));
+  const Expr steps = Let("steps", VectorAt(indices[0]) - Splat(indices[0], lanes_));
+  const Expr near = Equals(ReducedLanes(MetaOp::BitOr, steps) & -lanes_, 0);
+  const auto look_up = [&] {
+    const Expr first =
+        ElementOf(load, Replace(load.offset, kernel_[check].symbol, 0)).Moved(lowest);
+    const Expr table =
+        Invoke(Intrinsic::kMaskedLoad, raw->type, {first, 0, Expr(kernel_[check].offset) - lowest});
+    Assign(raw, Invoke(Intrinsic::kLookUp, raw->type, {table, Converted(steps, DType::kI32)}));
+  };
+  If(Both(Holds(load.guards), near), look_up, otherwise);
 }
 
 void VectorBuilder::StoreVector(InstrId id, int copy) {

@@ -15,6 +15,8 @@
 
 namespace expander {
 
+inline constexpr int kCacheLine = 64;
+
 // As many as fill a register with the widest value that varies along `axis`.
 int LanesFor(const Kernel& kernel, size_t axis, const InstructionSet& isa);
 // The largest of 64, 32, ... 1 that surely divides `size`.
@@ -97,6 +99,8 @@ class VectorBuilder : public BodyBuilder {
   Expr CheckVector(InstrId id, int copy);
   Expr EvaluateVector(InstrId id, int copy);
   Expr LoadVector(const Instr& load, int copy);
+  InstrId OnlyIndexAlongLanes(const Instr& load) const;
+  void LookUpIfNear(const Instr& load, InstrId check, int copy, const Expr& raw, Body otherwise);
   void StoreVector(InstrId id, int copy);
 
   AxisSet lane_bit_ = 0;

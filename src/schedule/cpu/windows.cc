@@ -137,12 +137,9 @@ std::optional<Windows> WindowsOf(const Kernel& kernel, size_t lane_axis) {
   const auto load = std::ranges::find_if(parts, [&](InstrId id) {
     return kernel[id].kind == Instr::Kind::kLoad && (kernel[id].axes & kernel.reduced_axes()) != 0;
   });
-  const auto stores_terms = [&](InstrId id) {
-    return (kernel[id].axes & kernel.reduced_axes()) != 0;
-  };
   if (dot.dtype != DType::kF32 || load == parts.end() || kernel.axes[lane_axis].reduced ||
       !kernel.checks.empty() || kernel.CountOf(kernel.reduced_axes()).max() > kMostTaps ||
-      std::ranges::any_of(kernel.Stores(), stores_terms)) {
+      kernel.StoresTerms()) {
     return {};
   }
   const auto stride = [&](size_t axis) {

@@ -1,6 +1,7 @@
 // Chooses how each kernel's loops map onto a GPU's threads.
 #include <utility>
 
+#include "kernel/byte_products.h"
 #include "schedule/gpu/nests.h"
 #include "schedule/schedule.h"
 
@@ -10,8 +11,16 @@ std::vector<LoopKernel> ScheduleForGpu(Kernel kernel, Buffers& buffers,
                                        const GpuFeatures& features) {
   if (kernel.CountOf(kernel.parallel_axes()) == 0) return {};
   if (kernel.ordered) return {OrderedNest(kernel, features)};
-  if (RepaysTiles(kernel)) return {TiledNest(kernel, features)};
   std::vector<LoopKernel> nests;
+  if (RepaysTiles(kernel)) {
+    const bool takes_words = features.byte_dots && MultipliesBytes(kernel) &&
+                             kernel.CountOf(kernel.reduced_axes()).max() > kBytesInWord;
+    for (const Kernel& packer :
+         takes_words ? MultiplyWords(kernel, buffers) : std::vector<Kernel>())
+      nests.push_back(RowNest(packer, 0, features));
+    nests.push_back(TiledNest(kernel, features));
+    return nests;
+  }
   for (const SplitKernel& split : SplitLongRows(std::move(kernel), buffers, features))
     nests.push_back(RowNest(split.kernel, split.part, features));
   return nests;

@@ -33,6 +33,8 @@ struct Slab {
   int first = 0;
   // Whether it takes the room of 32-bit elements anyway. A matrix then fills the first half of its.
   bool wide = false;
+  // Whether each element is four unsigned bytes, and the other factor's four signed ones.
+  bool unsigned_bytes = false;
 
   // Elements in a vector.
   int Run() const { return kVectorBytes / (matrices && !wide ? 2 : kWordBytes); }

@@ -1,6 +1,7 @@
 #include "schedule/gpu/tile_sums.h"
 
 #include <utility>
+#include <vector>
 
 namespace expander {
 
@@ -107,7 +108,12 @@ void TileSums::MultiplyQuads(const std::array<Slab, 2>& slabs, const Expr& k) {
     };
     ForBlocks([&](const Expr& m, const Expr& n) {
       ForGrid(kQuad, kQuad, [&](const Expr& y, const Expr& x) {
-        MultiplyAdd(sums_[m][n][y][x], term(0, m, y), term(1, n, x));
+        const Expr sum = sums_[m][n][y][x];
+        std::vector<Expr> terms = {term(0, m, y), term(1, n, x), sum};
+        if (!slabs[0].unsigned_bytes && !slabs[1].unsigned_bytes)
+          return MultiplyAdd(sum, terms[0], terms[1]);
+        if (slabs[1].unsigned_bytes) std::swap(terms[0], terms[1]);
+        builder_.Assign(sum, Invoke(Intrinsic::kDotBytes, dtype_, terms));
       });
     });
   });

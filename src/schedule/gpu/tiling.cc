@@ -8,7 +8,6 @@
 namespace expander {
 namespace {
 
-using Kind = Instr::Kind;
 using Side = Tiling::Side;
 
 struct Shape {
@@ -48,6 +47,7 @@ Tiling::Tiling(const Kernel& kernel, const GpuFeatures& features) : sides(SidesO
                         kernel[kernel.FindDot()].dtype == DType::kF32 &&
                         HoldsHalves(kernel, sides[0].value) && HoldsHalves(kernel, sides[1].value);
   for (Side& side : sides) {
+    side.unsigned_bytes = kernel[side.value].dtype != kernel[kernel.FindDot()].dtype;
     side.extent = kernel.CountOf(side.axes);
     side.along_depth = LiesAlongDepth(kernel, side.value, kernel.AxesIn(reduced).back(),
                                       kernel.AxesIn(side.axes).back());
@@ -74,8 +74,15 @@ Tiling::Tiling(const Kernel& kernel, const GpuFeatures& features) : sides(SidesO
 }
 
 std::array<Slab, 2> Tiling::Slabs() const {
-  const Slab a{grid.matrices, grid.Side(0), depth, sides[0].along_depth};
-  return {a, Slab{grid.matrices, grid.Side(1), depth, sides[1].along_depth, a.Vectors()}};
+  const auto slab = [&](int side, int first) {
+    return Slab{.matrices = grid.matrices,
+                .across = grid.Side(side),
+                .depth = depth,
+                .along_depth = sides[side].along_depth,
+                .first = first,
+                .unsigned_bytes = sides[side].unsigned_bytes};
+  };
+  return {slab(0, 0), slab(1, slab(0, 0).Vectors())};
 }
 
 bool RepaysTiles(const Kernel& kernel) {
@@ -86,15 +93,11 @@ bool RepaysTiles(const Kernel& kernel) {
   const AxisSet reduced = kernel.reduced_axes();
   const auto typical = [&](AxisSet axes) { return Typical(kernel.CountOf(axes)); };
   const auto too_thin = [&](const Side& side) { return typical(side.axes) < kLeastSide; };
-  const auto stores_terms = [&](const Instr& instr) {
-    return instr.kind == Kind::kStore && (instr.axes & reduced) != 0;
-  };
   // A few very long sums are better split than tiled.
   const bool few_and_long =
       typical(reduced) > std::max<int64_t>(typical(kernel.parallel_axes()), 4096);
   return typical(kernel.all_axes()) >= kLeastProducts && !few_and_long &&
-         std::ranges::none_of(SidesOf(kernel), too_thin) &&
-         std::ranges::none_of(kernel.instrs, stores_terms);
+         std::ranges::none_of(SidesOf(kernel), too_thin) && !kernel.StoresTerms();
 }
 
 }  // namespace expander

@@ -17,6 +17,7 @@ struct Tiling {
     SymInt extent;
     // Whether its neighbours in memory are neighbours in the sum. A slab keeps that order.
     bool along_depth = true;
+    bool unsigned_bytes = false;
   };
 
   Tiling(const Kernel& kernel, const GpuFeatures& features);

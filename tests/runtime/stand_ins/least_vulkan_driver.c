@@ -55,6 +55,8 @@ static void GetPhysicalDeviceFeatures2(VkPhysicalDevice device, VkPhysicalDevice
   for (VkBaseOutStructure* link = out->pNext; link != NULL; link = link->pNext) {
     if (IS(link, VULKAN_1_1_FEATURES))
       ((VkPhysicalDeviceVulkan11Features*)link)->storageBuffer16BitAccess = VK_FALSE;
+    if (IS(link, SHADER_INTEGER_DOT_PRODUCT_FEATURES))
+      ((VkPhysicalDeviceShaderIntegerDotProductFeatures*)link)->shaderIntegerDotProduct = VK_FALSE;
     if (!IS(link, VULKAN_1_2_FEATURES)) continue;
     VkPhysicalDeviceVulkan12Features* features = (VkPhysicalDeviceVulkan12Features*)link;
     features->storageBuffer8BitAccess = features->shaderInt8 = features->shaderFloat16 = VK_FALSE;
