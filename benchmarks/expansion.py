@@ -123,7 +123,7 @@ def measure(command: list[str], folder: Path, runs: int) -> str:
     for length in (1_000, 10_000, 100_000):
         source = folder / f"chain{length}.onnx"
         onnx.save(mixed_chain(length), source)
-        chains[length] = expansion_cost(command, source, max(runs * 1_000 // length, 1))
+        chains[length] = expansion_cost(command, source, max(runs * 1_000 // length, 3))
     peers = (
         inference_seconds(folder / "chain10000.onnx", max(runs // 10, 1)),
         inliner_seconds(folder / "chain1000.onnx"),

@@ -9,6 +9,7 @@ namespace expander {
 namespace {
 
 constexpr int64_t kStrip = 4096;
+constexpr int64_t kWideStrip = 1024;
 constexpr int64_t kStripWithTotals = 256;
 // Below this many elements, a kernel is not worth the longer source of interleaved vectors.
 constexpr int64_t kSmallKernel = 1024;
@@ -41,7 +42,9 @@ StripPlan::StripPlan(VectorBuilder& builder, std::optional<size_t> lane_axis)
 void StripPlan::ChooseStrip() {
   const SymInt& extent = lane->extent;
   const bool has_totals = !steps.empty() && !lane->reduced;
-  strip = extent.min() >= 2 * kWideStrip ? kWideStrip : kStripWithTotals;
+  // Memory is read faster in long pieces, but two threads should have a strip each.
+  strip = kWideStrip;
+  while (strip > kStripWithTotals && extent.min() < 2 * strip) strip /= 2;
   if (!has_totals) strip = kStrip;
   if (transposes) strip = kTransposedSide;
   // Windows are too short for totals in memory to pay.

@@ -18,7 +18,6 @@ namespace expander {
 inline constexpr int64_t kTermsPerBlock = 64;
 // A strip of at most this many vectors keeps its totals in registers.
 inline constexpr int kVectorsInRegisters = 6;
-inline constexpr int64_t kWideStrip = 1024;
 
 class StripPlan {
  public:

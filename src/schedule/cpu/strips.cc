@@ -170,8 +170,8 @@ class Strips {
       // A strip is a short piece of each of many rows.
       if (plan_.in_registers || plan_.transposes || lane.extent.max() <= plan_.strip) return;
       for (const Kind kind : {Kind::kLoad, Kind::kStore}) {
-        prefetch(plan_.BodyOf(phases[number].sinks), kind, plan_.steps.back().index,
-                 2 * kWideStrip / plan_.strip, lane.index, width);
+        prefetch(plan_.BodyOf(phases[number].sinks), kind, plan_.steps.back().index, 2, lane.index,
+                 width);
       }
       return;
     }
