@@ -88,6 +88,7 @@ std::vector<Kernel> MultiplyWords(Kernel& kernel, Buffers& buffers) {
       JoinBytes(kernel, side);
     }
   }
+  kernel.instrs[kernel.FindDot()].of_words = true;
   StepByWords(kernel);
   return packers;
 }

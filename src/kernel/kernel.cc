@@ -146,10 +146,8 @@ SymInt Kernel::Flops() const {
   for (const Instr& instr : instrs) {
     if (instr.kind == Kind::kApply)
       flops = flops + CountOf(instr.axes) * (instr.op == MetaOp::Fma ? 2 : 1);
-    if (!instr.combines()) continue;
-    const bool of_bytes =
-        instrs[instr.operands.front()].dtype != instrs[instr.operands.back()].dtype;
-    flops = flops + CountOf(all_axes()) * std::ssize(instr.operands) * (of_bytes ? 4 : 1);
+    if (instr.combines())
+      flops = flops + CountOf(all_axes()) * std::ssize(instr.operands) * (instr.of_words ? 4 : 1);
   }
   return flops;
 }

@@ -40,7 +40,7 @@ struct Instr {
     kScan,    // As `kReduce`, but gives the running value at each step.
     // The sum over every reduced axis of the two operands' product. If it has a `symbol`, it is the
     // first product of a chain, and sums over that axis alone, which is no other reduction's.
-    // A u32 by an i32 is the four products of their bytes, unsigned by signed.
+    // With `of_words`, each term is the four products of a u32's bytes by an i32's signed ones.
     kDot,
   };
 
@@ -51,6 +51,7 @@ struct Instr {
   std::vector<InstrId> operands;
   uint64_t bits = 0;
   bool to_half = false;
+  bool of_words = false;
   // A position in `Kernel::buffers`.
   int buffer = -1;
   SymInt offset;

@@ -47,7 +47,7 @@ Tiling::Tiling(const Kernel& kernel, const GpuFeatures& features) : sides(SidesO
                         kernel[kernel.FindDot()].dtype == DType::kF32 &&
                         HoldsHalves(kernel, sides[0].value) && HoldsHalves(kernel, sides[1].value);
   for (Side& side : sides) {
-    side.unsigned_bytes = kernel[side.value].dtype != kernel[kernel.FindDot()].dtype;
+    side.unsigned_bytes = kernel[kernel.FindDot()].of_words && IsUnsigned(kernel[side.value].dtype);
     side.extent = kernel.CountOf(side.axes);
     side.along_depth = LiesAlongDepth(kernel, side.value, kernel.AxesIn(reduced).back(),
                                       kernel.AxesIn(side.axes).back());
