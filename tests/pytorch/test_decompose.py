@@ -88,6 +88,9 @@ def test_models_come_back(name, ops):
         (lambda x: functional.gelu(x), "gelu"),
         (lambda x: functional.silu(x), "sigmoid mul.Tensor"),
         (lambda x: x.relu(), "clamp"),
+        (lambda x: aten.where.ScalarOther(x > 0, x, -2.5), "where.self gt.Scalar"),
+        (lambda x: aten.where.ScalarSelf(x > 0, 0.5, x.long()), "where.self gt.Scalar _to_copy"),
+        (lambda x: aten.where.Scalar(x > 0, 1, 2.5), "where.self gt.Scalar"),
         (lambda x: x.flip(0)[1:], "index_select slice.Tensor"),
         (
             lambda x: x[(x[:, 0] * 2).long() % 3 - 3],
@@ -143,6 +146,21 @@ def test_updates_of_buffers_keywords_and_gradients_stay():
         for each, owner in [(y, module), (model(x, scale=scale)["y"], model)]
     ]
     torch.testing.assert_close(*gradients)
+
+
+def test_a_convolution_puts_no_bound_on_the_batch():
+    model, ops = nn.Conv2d(2, 3, 1), named("convolution")
+    program = export(model, (torch.randn(2, 2, 4, 4),), dynamic_shapes=[{0: Dim.AUTO}])
+    assert_agrees(decompose(program, ops), model, torch.randn(40, 2, 4, 4))
+
+
+def test_inputs_may_have_the_names_of_built_ins():
+    class Named(nn.Module):
+        def forward(self, input, other, max):
+            return (input - other).exp() * max
+
+    model, inputs = Named(), tuple(torch.randn(3, 4).unbind())
+    assert_agrees(decompose(export(model, inputs), SMALL_SET), model, *inputs)
 
 
 def test_sub_graphs_and_sizes_from_data():

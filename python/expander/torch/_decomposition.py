@@ -15,6 +15,7 @@ from torch._guards import detect_fake_mode
 from torch._ops import OpOverload
 from torch._subclasses import FakeTensorMode
 from torch.export import ExportedProgram
+from torch.export._trace import _ignore_backend_decomps
 from torch.export.graph_signature import InputKind, InputSpec, TensorArgument
 from torch.fx import GraphModule, Node
 from torch.fx.node import map_aggregate
@@ -59,7 +60,9 @@ def decompose(
     signature = copy.deepcopy(functional.graph_signature)
     fake_mode = detect_fake_mode([value_of(node) for node in functional.graph.nodes])
     job = _Job(listed, formulas, fake_mode or FakeTensorMode(), set(functional.constants))
-    lowering = _Lowering(job, functional.graph_module)
+    # As in `export`: choosing a library for a convolution would add a guard on the batch size.
+    with _ignore_backend_decomps():
+        lowering = _Lowering(job, functional.graph_module)
 
     first_of_user = sum(spec.kind is not InputKind.USER_INPUT for spec in signature.input_specs)
     names = list(lowering.constants)
@@ -158,6 +161,9 @@ class _Lowering(Rewriter):
         if node.op == "get_attr":
             self._attributes[node.target] = operator.attrgetter(node.target)(self._source)
         copied = super().copy(node)
+        if node.op == "placeholder":
+            # FX renames a built-in such as `input`, but the signature goes by the old name.
+            copied.name = node.name
         if str(node.target) in CONTROL_FLOW:
             self._lower_sub_graphs(copied)
         return copied

@@ -56,12 +56,16 @@ REG_ATEN("clip(Tensor self, Scalar? min=None, Scalar? max=None)")
 REG_ATEN("clip.Tensor(Tensor self, Tensor? min=None, Tensor? max=None)")
     .SetBody(ForwardTo("aten.clamp.Tensor"));
 
-REG_ATEN("where.ScalarSelf(Tensor condition, Scalar self, Tensor other)")
-    .SetBody(ForwardTo("aten.where.self"));
-REG_ATEN("where.ScalarOther(Tensor condition, Tensor self, Scalar other)")
-    .SetBody(ForwardTo("aten.where.self"));
-REG_ATEN("where.Scalar(Tensor condition, Scalar self, Scalar other)")
-    .SetBody(ForwardTo("aten.where.self"));
+// Unlike arithmetic, PyTorch's `where.self` takes no number for a tensor.
+NodePtrList WhereOfTensors(const AtenBuilder* ib) {
+  const DType dtype = ib->ResultDType({"self", "other"});
+  return ib->Forward("aten.where.self",
+                     {{"self", ib->As("self", dtype)}, {"other", ib->As("other", dtype)}});
+}
+
+REG_ATEN("where.ScalarSelf(Tensor condition, Scalar self, Tensor other)").SetBody(WhereOfTensors);
+REG_ATEN("where.ScalarOther(Tensor condition, Tensor self, Scalar other)").SetBody(WhereOfTensors);
+REG_ATEN("where.Scalar(Tensor condition, Scalar self, Scalar other)").SetBody(WhereOfTensors);
 
 NodePtrList SubtractedFrom(const AtenBuilder* ib) {
   return ib->Forward("aten.sub.Tensor",
