@@ -51,10 +51,8 @@ void StepByWords(Kernel& kernel) {
   const SymInt first =
       AddAxes(kernel.axes, {FloorDiv(bytes.extent, kBytesInWord)}, /*reduced=*/true).front() *
       kBytesInWord;
-  for (Instr& instr : kernel.instrs) {
-    instr.offset = Replace(instr.offset, bytes.index, first);
-    for (SymInt& guard : instr.guards) guard = Replace(guard, bytes.index, first);
-  }
+  ForEachIndexExpression(kernel,
+                         [&](SymInt& value) { value = Replace(value, bytes.index, first); });
   Tidy(kernel);
 }
 

@@ -92,10 +92,7 @@ bool MergeDepth(Kernel& kernel) {
     value = Replace(Replace(value, outer.index, whole ? 0 : FloorDiv(index, inner.extent)),
                     inner.index, whole ? index : Mod(index, inner.extent));
   };
-  for (Instr& instr : kernel.instrs) {
-    rewrite(instr.offset);
-    std::ranges::for_each(instr.guards, rewrite);
-  }
+  ForEachIndexExpression(kernel, rewrite);
   kernel.axes.pop_back();
   kernel.axes.back() = {index, extent, /*reduced=*/true};
   Tidy(kernel);

@@ -13,14 +13,6 @@ namespace {
 
 using Kind = Instr::Kind;
 
-template <typename Visit>
-void ForEachIndexExpression(Kernel& kernel, const Visit& visit) {
-  for (Instr& instr : kernel.instrs) {
-    visit(instr.offset);
-    for (SymInt& guard : instr.guards) visit(guard);
-  }
-}
-
 std::vector<InstrId> DropUnneeded(Kernel& kernel, const std::vector<InstrId>& roots) {
   std::vector<InstrId> numbers(kernel.instrs.size());
   std::vector<int> buffer_numbers(kernel.buffers.size(), -1);

@@ -98,6 +98,15 @@ struct Kernel {
   std::string ToString() const;
 };
 
+// The offsets and the guards of all instructions.
+template <typename Visit>
+void ForEachIndexExpression(Kernel& kernel, const Visit& visit) {
+  for (Instr& instr : kernel.instrs) {
+    visit(instr.offset);
+    for (SymInt& guard : instr.guards) visit(guard);
+  }
+}
+
 // Whether the op gives a bool for numbers.
 bool IsTest(MetaOp op);
 // A constant's `Instr::bits` as a number.

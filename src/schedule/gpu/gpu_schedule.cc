@@ -13,11 +13,11 @@ std::vector<LoopKernel> ScheduleForGpu(Kernel kernel, Buffers& buffers,
   if (kernel.ordered) return {OrderedNest(kernel, features)};
   std::vector<LoopKernel> nests;
   if (RepaysTiles(kernel)) {
-    const bool takes_words = features.byte_dots && MultipliesBytes(kernel) &&
-                             kernel.CountOf(kernel.reduced_axes()).max() > kBytesInWord;
-    for (const Kernel& packer :
-         takes_words ? MultiplyWords(kernel, buffers) : std::vector<Kernel>())
-      nests.push_back(RowNest(packer, 0, features));
+    if (features.byte_dots && MultipliesBytes(kernel) &&
+        kernel.CountOf(kernel.reduced_axes()).max() > kBytesInWord) {
+      for (const Kernel& packer : MultiplyWords(kernel, buffers))
+        nests.push_back(RowNest(packer, 0, features));
+    }
     nests.push_back(TiledNest(kernel, features));
     return nests;
   }
